@@ -1,0 +1,241 @@
+"""A fixed-width vector type for kernels.
+
+LLVM's automatic vectoriser serves long loops. Ours are a few dozen elements long, where its checks
+and scalar tails cost more than the work. With `Lanes` a kernel states the width itself, and runs past
+the end of its data into padding. LLVM splits each vector to fit the processor, and every operation
+is exactly rounded, so the bits are the same everywhere.
+
+Arithmetic, bitwise and comparison operators work lane by lane. A scalar operand is converted to the
+lanes' type and repeated.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Vector = Any  # how a `Lanes` value is annotated in a kernel
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _primitive(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """`typer` takes the arguments' types, and returns the result's type and a code generator."""
+    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(typer))
+
+
+def _shuffle(builder: Any, vector: Any, picks: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), None)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), ir.IntType(32)(0))
+    return _shuffle(builder, first, [0] * lanes.count)
+
+
+def _common(*kinds: Any) -> Any:
+    vectors = {kind for kind in kinds if isinstance(kind, Lanes)}
+    return vectors.pop() if len(vectors) == 1 else None
+
+
+def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    lanes = _common(*kinds)
+    return [_spread(context, builder, value, kind, lanes) for value, kind in zip(values, kinds, strict=True)]
+
+
+def _define(functions: list[Any], floating: str, signed: str, unsigned: str, compare: str = "") -> None:
+    def typer(left: Any, right: Any) -> Any:
+        lanes = _common(left, right)
+        return Lanes(types.boolean, lanes.count) if lanes and compare else lanes
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        dtype = _common(*signature.args).dtype
+        name = floating if dtype in types.real_domain else signed if dtype in types.signed_domain else unsigned
+        operands = _operands(context, builder, signature.args, values)
+        return getattr(builder, name)(*([compare] if compare else []), *operands)
+
+    for function in functions:
+        type_callable(function)(lambda context: typer)
+        for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+            lower_builtin(function, *kinds)(lower)
+
+
+_define([operator.add, operator.iadd], "fadd", "add", "add")
+_define([operator.sub, operator.isub], "fsub", "sub", "sub")
+_define([operator.mul, operator.imul], "fmul", "mul", "mul")
+_define([operator.truediv], "fdiv", "", "")
+_define([operator.and_, operator.iand], "", "and_", "and_")
+_define([operator.or_, operator.ior], "", "or_", "or_")
+_define([operator.xor], "", "xor", "xor")
+_define([operator.lshift], "", "shl", "shl")
+_define([operator.rshift], "", "ashr", "lshr")
+for _symbol, _name in {"<": "lt", "<=": "le", "==": "eq", ">=": "ge", ">": "gt"}.items():
+    _define([getattr(operator, _name)], "fcmp_ordered", "icmp_signed", "icmp_unsigned", _symbol)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    index = context.cast(builder, values[1], signature.args[1], types.intp)
+    if context.enable_boundscheck:
+        for end in (index, builder.add(index, index.type(lanes.count - 1))):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [index]), context.get_value_type(lanes).as_pointer())
+
+
+@_primitive
+def load(typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """The `count` (a constant) elements of a contiguous array from the flat `index` on."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    lanes = Lanes(array.dtype, count.literal_value)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, lanes), align=1)
+
+    return lanes(array, index, count), lower
+
+
+@_primitive
+def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Write all lanes to a contiguous array from the flat `index` on."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
+
+    return (types.void(array, index, lanes), lower) if array.dtype == lanes.dtype else None
+
+
+@_primitive
+def positions(typing: Any, dtype: Any, count: Any) -> Any:
+    """The lanes 0, 1, ... `count` - 1. `dtype` is a NumPy scalar type or an array's `dtype`."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    lanes = Lanes(dtype.dtype, count.literal_value)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return ir.Constant(context.get_value_type(lanes), list(range(lanes.count)))
+
+    return lanes(dtype, count), lower
+
+
+@_primitive
+def zeros(typing: Any, array: Any, count: Any) -> Any:
+    """`count` (a constant) zeros of the array's type."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    lanes = Lanes(array.dtype, count.literal_value)
+    return lanes(array, count), lambda context, *_: ir.Constant(context.get_value_type(lanes), None)
+
+
+@_primitive
+def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
+    """Choose lane by lane. One of the two choices may be a scalar."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(values[0], *_operands(context, builder, signature.args[1:], values[1:]))
+
+    return _common(yes, no)(mask, yes, no), lower
+
+
+@_primitive
+def pick(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no` for whole numbers, with no branch to mispredict."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        choice = builder.select(*values)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.int64(types.boolean, types.int64, types.int64), lower
+
+
+def _llvm(name: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    operands = _operands(context, builder, signature.args, values)
+    kind = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
+    full_name = f"llvm.{name}.v{signature.return_type.count}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), operands)
+
+
+@_primitive
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c with one rounding."""
+    return _common(a, b, c)(a, b, c), lambda *arguments: _llvm("fma", *arguments)
+
+
+@_primitive
+def sqrt(typing: Any, x: Any) -> Any:
+    return x(x), lambda *arguments: _llvm("sqrt", *arguments)
+
+
+@_primitive
+def rounded(typing: Any, x: Any) -> Any:
+    """The nearest whole number."""
+    return x(x), lambda *arguments: _llvm("rint", *arguments)
+
+
+@_primitive
+def magnitude(typing: Any, x: Any) -> Any:
+    return x(x), lambda *arguments: _llvm("fabs", *arguments)
+
+
+@_primitive
+def view(typing: Any, lanes: Any, dtype: Any) -> Any:
+    """The same bits as lanes of another type of the same size."""
+    result = Lanes(dtype.dtype, lanes.count)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(result))
+
+    return result(lanes, dtype), lower
+
+
+@_primitive
+def convert(typing: Any, lanes: Any, dtype: Any) -> Any:
+    """Widen unsigned lanes, or cut the fraction off float lanes."""
+    result = Lanes(dtype.dtype, lanes.count)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        instruction = builder.fptosi if lanes.dtype in types.real_domain else builder.zext
+        return instruction(values[0], context.get_value_type(result))
+
+    return result(lanes, dtype), lower
+
+
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """Fold the upper half of the lanes onto the lower until one is left: a fixed order."""
+
+    def reduce(typing: Any, lanes: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            vector, half = values[0], lanes.count // 2
+            while half:
+                halves = (_shuffle(builder, vector, list(range(at, at + half))) for at in (0, half))
+                vector, half = combine(builder, *halves), half // 2
+            return builder.extract_element(vector, ir.IntType(32)(0))
+
+        return lanes.dtype(lanes), lower
+
+    return _primitive(reduce)
+
+
+total = _reduction(lambda builder, a, b: builder.fadd(a, b))  # of floats
+parity = _reduction(lambda builder, a, b: builder.xor(a, b))  # of bits
+union = _reduction(lambda builder, a, b: builder.or_(a, b))  # of bits
+least = _reduction(lambda builder, a, b: builder.select(builder.icmp_unsigned("<", a, b), a, b))  # unsigned

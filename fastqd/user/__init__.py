@@ -1,0 +1,1 @@
+"""Users' own functions: problems, variations and scores."""
