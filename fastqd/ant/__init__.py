@@ -1,0 +1,1 @@
+"""The ant engine: genetic programming on food trails."""

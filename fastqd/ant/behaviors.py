@@ -1,0 +1,89 @@
+"""A table that numbers distinct behaviors, so that kernels compare and remember them by number."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastqd.ant.walking import LINE
+from fastqd.kernels.jit import fields, i64, inline, kernel, u64
+from fastqd.kernels.lanes import load, parity, positions, store, union, where, zeros
+from fastqd.kernels.random import GAMMA, mix
+from fastqd.records import Array
+
+UNKNOWN = -1
+
+BEHAVIOR = np.dtype(
+    [
+        ("start", np.int64),  # in `Behaviors.pellets`
+        ("food", np.int32),
+        ("counted", np.int32),  # the last generation that counted it among its distinct behaviors
+        ("nearest", np.int64),  # the distance to the archive's nearest member, as it was after ...
+        ("insertions", np.int64),  # ... this many insertions
+    ]
+)
+
+
+class Behaviors(NamedTuple):
+    pellets: Array  # all sequences end to end, each padded with zeros to whole lines
+    words: Array  # `pellets` seen as 64-bit words
+    table: Array  # of BEHAVIOR
+    buckets: Array  # open addressing: a behavior's number plus 1, or 0
+    used: Any
+
+
+def make_behaviors(count: int, pellets: int, dtype: Any) -> Behaviors:
+    sequences = np.empty(-(-pellets // LINE) * LINE, dtype)
+    buckets = np.zeros(1 << (2 * count).bit_length(), np.int32)
+    used = fields(count=0, pellets=0)
+    return Behaviors(sequences, sequences.view(np.uint64), np.empty(count, BEHAVIOR), buckets, used)
+
+
+@inline
+def has_room(behaviors: Behaviors, count: int, longest: int) -> Any:
+    used = behaviors.used
+    spare = len(behaviors.pellets) - used.pellets
+    return used.count + count <= len(behaviors.table) and count * (longest + LINE) <= spare
+
+
+@inline
+def number_of(behaviors: Behaviors, source: Array, start: int, food: int) -> int:
+    """The number of the behavior `source[start:start + food]`, which is added if it is new."""
+    pellets, words, table, buckets, used = behaviors
+    length = (food + LINE - 1) & -LINE
+    for i in range(0, length, LINE):
+        inside = positions(source.dtype, LINE) < min(food - i, LINE)
+        store(pellets, used.pellets + i, where(inside, load(source, start + i, LINE), 0))
+    first, count = used.pellets * pellets.itemsize >> 3, length * pellets.itemsize >> 3
+    digest = zeros(words, 8)
+    for i in range(0, count, 8):
+        digest = mix(digest + load(words, first + i, 8) + positions(np.uint64, 8) * GAMMA)
+    bucket = i64(parity(digest))
+    while True:
+        bucket = (bucket + 1) & (len(buckets) - 1)
+        number = buckets[u64(bucket)] - 1
+        if number == UNKNOWN:
+            break
+        if table[u64(number)].food == food:
+            other, difference = table[u64(number)].start * pellets.itemsize >> 3, zeros(words, 8)
+            for i in range(0, count, 8):
+                difference |= load(words, first + i, 8) ^ load(words, other + i, 8)
+            if union(difference) == 0:
+                return int(number)
+    number = used.count
+    entry = table[u64(number)]
+    entry.start, entry.food, entry.counted, entry.nearest, entry.insertions = used.pellets, food, -1, food, 0
+    buckets[u64(bucket)] = number + 1
+    used.count += 1
+    used.pellets += length
+    return int(number)
+
+
+@kernel
+def carry_over(old: Behaviors, new: Behaviors, numbers: Array) -> None:
+    """Copy the behaviors `numbers` to a new table, and renumber them in place."""
+    for i in range(len(numbers)):
+        if numbers[i] != UNKNOWN:
+            entry = old.table[numbers[i]]
+            numbers[i] = number_of(new, old.pellets, entry.start, entry.food)
+            copy = new.table[numbers[i]]
+            copy.nearest, copy.insertions = entry.nearest, entry.insertions

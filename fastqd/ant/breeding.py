@@ -1,0 +1,150 @@
+"""Stages that write a generation's programs. Each starts afresh if it is called again after FULL."""
+
+from typing import Any
+
+from fastqd.ant.behaviors import UNKNOWN
+from fastqd.ant.nodes import copy_nodes, depth_of, graft, height_of, is_function, random_tree, size_of, was_executed
+from fastqd.ant.opcodes import MAX_NODES
+from fastqd.ant.selection import CHILDREN, stream
+from fastqd.ant.state import NODES, Run, first_row, region_start
+from fastqd.errors import InputError
+from fastqd.kernels.jit import i64, inline, stage, u64
+from fastqd.kernels.loop import FULL, NEXT
+from fastqd.kernels.random import below, draw, unit
+from fastqd.records import Array
+
+# The draws of one child.
+OPERATOR, POINT, SUBTREE, MATE_POINT = range(4)
+
+PATIENCE = 200_000  # tries in a row that may fail to give a new program
+
+
+@inline
+def _same(nodes: Array, one: int, other: int) -> bool:
+    for i in range(size_of(nodes[one])):  # noqa: SIM110 - Numba has no generator expressions
+        if nodes[u64(one + i)] != nodes[u64(other + i)]:
+            return False
+    return True
+
+
+@inline
+def _is_new(nodes: Array, population: Array, buckets: Array, row: int) -> bool:
+    """Whether no earlier row has this row's program. If so, it is noted in `buckets`."""
+    start, digest = population[row].start, 0
+    for i in range(size_of(nodes[start])):
+        digest = digest * 31 + nodes[u64(start + i)]
+    bucket = below(draw(digest, 0), len(buckets))
+    while buckets[bucket] >= 0:
+        if _same(nodes, start, population[buckets[bucket]].start):
+            return False
+        bucket = (bucket + 1) % len(buckets)
+    buckets[bucket] = row
+    return True
+
+
+@inline
+def _ramped_half_and_half(run: Run) -> int:
+    rules, nodes, generation = run.rules, run.nodes, run.now.generation
+    population = run.individuals[first_row(rules, generation) :]
+    stack, buckets = run.whole[:64], run.whole[64 : 64 + 4 * rules.population]
+    for i in range(len(buckets)):
+        buckets[i] = -1
+    key, end = stream(rules, generation, CHILDREN), region_start(rules, generation & 1)
+    limit, row, tries, last_success = end + rules.room, 0, 0, 0
+    while row < rules.population:
+        height = random_tree(nodes, 0, draw(key, tries), rules.initial_min_depth, rules.initial_max_depth, stack)
+        tries += 1
+        if height <= rules.max_depth:
+            size = size_of(nodes[0])
+            if end + size > limit:
+                run.now.lacking = NODES
+                return FULL
+            copy_nodes(nodes, end, 0, size)
+            new = population[row]
+            new.start, new.size, new.behavior, new.fresh = end, size, UNKNOWN, True
+            if _is_new(nodes, population, buckets, row):
+                row, end, last_success = row + 1, end + size, tries
+        if tries - last_success > PATIENCE:
+            raise InputError(
+                "These depths give too few distinct programs to fill the population; "
+                "raise max_depth or initial_max_depth, or lower population."
+            )
+    return NEXT
+
+
+@stage
+def populate(run: Run) -> int:
+    """Make the first population."""
+    return _ramped_half_and_half(run) if run.now.generation == 0 else NEXT
+
+
+@stage
+def repopulate(run: Run) -> int:
+    """Random search: make every population like the first."""
+    return _ramped_half_and_half(run)
+
+
+@inline
+def _pick_point(nodes: Array, start: int, key: int, function_rate: float) -> int:
+    """A function node at the given rate, else a terminal, by drawing nodes until one is of that kind."""
+    size = size_of(nodes[u64(start)])
+    wants_function, tries = size > 1 and unit(key) < function_rate, 0
+    while True:
+        point = below(draw(key, tries), size)
+        if is_function(nodes[u64(start + point)]) == wants_function:
+            return int(point)
+        tries += 1
+
+
+@inline
+def _make_child(
+    rules: Any, nodes: Array, child: Any, parent: Any, start: int, point: int, donor: int, height: int
+) -> None:
+    """Graft the subtree at `donor` into the parent; or copy the parent, if `point` is negative or it won't fit."""
+    child.start, child.size, child.fresh = start, parent.size, rules.rescore_copies
+    child.behavior, child.food, child.score, child.novelty = parent.behavior, parent.food, parent.score, parent.novelty
+    if point >= 0:
+        old = nodes[u64(parent.start + point)]
+        size = parent.size - size_of(old) + size_of(nodes[u64(donor)])
+        if depth_of(old) + height <= rules.max_depth and size <= MAX_NODES:
+            graft(nodes, start, parent.start, point, donor)
+            child.size, child.fresh = size, True
+            # Up to the first action inside the new subtree, the child walks as its parent did.
+            # If the parent took no action there, that is the whole walk.
+            child.behavior = UNKNOWN if was_executed(nodes, parent.start + point) else parent.behavior
+            return
+    copy_nodes(nodes, start, parent.start, parent.size)
+
+
+@stage
+def breed(run: Run) -> int:
+    """Make each child by subtree crossover, subtree mutation or copying."""
+    rules, nodes, individuals, generation = run.rules, run.nodes, run.individuals, run.now.generation
+    if generation == 0:
+        return NEXT
+    children = individuals[first_row(rules, generation) :]
+    children_key, end = stream(rules, generation, CHILDREN), region_start(rules, generation & 1)
+    limit, second_child, point, donor, mate_point = end + rules.room, False, 0, 0, 0
+    for row in range(rules.population):
+        parent, key = individuals[u64(run.parents[row])], draw(children_key, row)
+        operator, height = unit(draw(key, OPERATOR)), 0
+        if second_child:
+            point, donor, second_child = mate_point, individuals[u64(run.parents[row - 1])].start + point, False
+            height = height_of(nodes, donor)
+        elif operator < rules.crossover_rate + rules.mutation_rate:
+            point = _pick_point(nodes, parent.start, draw(key, POINT), rules.function_rate)
+            if operator < rules.crossover_rate:
+                mate = individuals[u64(run.parents[row + 1])]
+                mate_point = _pick_point(nodes, mate.start, draw(key, MATE_POINT), rules.function_rate)
+                donor, second_child = mate.start + mate_point, True
+                height = height_of(nodes, donor)
+            else:
+                donor, height = 0, random_tree(nodes, 0, draw(key, SUBTREE), 0, rules.mutation_depth, run.whole)
+        else:
+            point, donor = -1, parent.start
+        if end + parent.size + size_of(nodes[u64(donor)]) > limit:
+            run.now.lacking = NODES
+            return FULL
+        _make_child(rules, nodes, children[row], parent, end, point, donor, height)
+        end += i64(children[row].size)
+    return NEXT

@@ -1,0 +1,120 @@
+"""Programs inside kernels: flat arrays of nodes in prefix order.
+
+A node is 32 bits. Beside its opcode it carries what breeding and compiling would otherwise work out
+anew for each child: its depth, the size of its subtree, whether it is the second branch of an
+`if-food-ahead`, and whether the ant ever took this action.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fastqd.ant.opcodes import IF_FOOD_AHEAD, PROGN3
+from fastqd.kernels.jit import i64, inline, u64
+from fastqd.kernels.lanes import least, load, pick, positions, store, union, where
+from fastqd.kernels.random import below, draw
+from fastqd.records import Array
+
+OPCODE, ELSE, EXECUTED = 7, 8, 16
+DEPTH_SHIFT, DEPTH_MASK = 5, 127
+SIZE_SHIFT = 12
+SPAN = 32  # nodes that a vector loop takes at once; every array of nodes has this much padding
+
+
+@inline
+def size_of(node: Any) -> Any:
+    return i64(node) >> SIZE_SHIFT
+
+
+@inline
+def depth_of(node: Any) -> Any:
+    return (i64(node) >> DEPTH_SHIFT) & DEPTH_MASK
+
+
+@inline
+def is_function(node: Any) -> Any:
+    return (i64(node) & OPCODE) >= IF_FOOD_AHEAD
+
+
+@inline
+def link(nodes: Array, start: int, end: int) -> None:
+    """Fill in the sizes and ELSE flags of the tree in `nodes[start:end]`, from its last node back."""
+    first = 0  # the size of the subtree that follows the current node
+    for i in range(end - 1, start - 1, -1):
+        node = i64(nodes[u64(i)])
+        opcode = node & OPCODE
+        if opcode >= IF_FOOD_AHEAD:
+            at = i + 1 + first
+            second = i64(nodes[u64(at)])
+            nodes[u64(at)] = second | pick(opcode == IF_FOOD_AHEAD, ELSE, 0)
+            third = size_of(nodes[u64(at + size_of(second))])
+            first = 1 + first + size_of(second) + pick(opcode == PROGN3, third, 0)
+        else:
+            first = 1
+        nodes[u64(i)] = node | first << SIZE_SHIFT
+
+
+@inline
+def random_tree(nodes: Array, start: int, key: int, min_depth: int, max_depth: int, stack: Array) -> int:
+    """Write a tree by the full or the grow method, to a random depth limit. Return its height."""
+    bits = draw(key, 0)
+    limit = min_depth + below(bits, max_depth - min_depth + 1)
+    lowest = pick((bits & 1) == 1, IF_FOOD_AHEAD, 0)  # full picks no terminal above the limit
+    end, depth, height, waiting = start, 0, 0, 0
+    while waiting >= 0:
+        bits = draw(key, 1 + end - start)
+        opcode = pick(depth == limit, below(bits, 3), lowest + below(bits, 6 - lowest))
+        nodes[u64(end)] = opcode | depth << DEPTH_SHIFT
+        end += 1
+        height = max(height, depth)
+        # The stack holds the depths of the children still to write, other than first children.
+        resumed = i64(stack[u64(waiting)])
+        stack[u64(waiting + 1)] = stack[u64(waiting + 2)] = depth + 1
+        function = opcode >= IF_FOOD_AHEAD
+        waiting += pick(function, 1 + (opcode == PROGN3), -1)
+        depth = pick(function, depth + 1, resumed)
+    link(nodes, start, end)
+    return height
+
+
+@inline
+def height_of(nodes: Array, start: int) -> int:
+    """The height of the subtree at `start`."""
+    size, deepest = size_of(nodes[u64(start)]), 0
+    for i in range(0, size, SPAN):
+        room = DEPTH_MASK - ((load(nodes, start + i, SPAN) >> DEPTH_SHIFT) & DEPTH_MASK)
+        room = where(positions(np.uint32, SPAN) < size - i, room, DEPTH_MASK)
+        deepest = max(deepest, DEPTH_MASK - i64(least(room)))
+    return int(deepest - depth_of(nodes[u64(start)]))
+
+
+@inline
+def was_executed(nodes: Array, start: int) -> bool:
+    """Whether the ant took any action in the subtree at `start`."""
+    size, flags = size_of(nodes[u64(start)]), 0
+    for i in range(0, size, SPAN):
+        flags |= i64(union(where(positions(np.uint32, SPAN) < size - i, load(nodes, start + i, SPAN), 0)))
+    return flags & EXECUTED != 0
+
+
+@inline
+def copy_nodes(nodes: Array, target: int, source: int, count: int) -> None:
+    for i in range(0, count, SPAN):
+        store(nodes, target + i, load(nodes, source + i, SPAN))
+
+
+@inline
+def graft(nodes: Array, child: int, parent: int, point: int, donor: int) -> None:
+    """Write at `child` the tree at `parent`, with the subtree at `donor` in place of its node `point`."""
+    old, new = i64(nodes[u64(parent + point)]), i64(nodes[u64(donor)])
+    growth = (size_of(new) - size_of(old)) << SIZE_SHIFT
+    for i in range(0, point, SPAN):
+        span = load(nodes, parent + i, SPAN)
+        is_ancestor = positions(np.uint32, SPAN) + (span >> SIZE_SHIFT) > point - i
+        store(nodes, child + i, where(is_ancestor, span + growth, span))
+    descent = (depth_of(old) - depth_of(new)) << DEPTH_SHIFT
+    for i in range(0, size_of(new), SPAN):
+        store(nodes, child + point + i, (load(nodes, donor + i, SPAN) & ~EXECUTED) + descent)
+    nodes[u64(child + point)] = (new & ~(EXECUTED | ELSE)) + descent | old & ELSE
+    rest = point + size_of(old)
+    copy_nodes(nodes, child + point + size_of(new), parent + rest, size_of(nodes[u64(parent)]) - rest)
