@@ -1,0 +1,1 @@
+"""The MAP-Elites engine."""

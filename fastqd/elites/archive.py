@@ -1,0 +1,100 @@
+"""Stages that place a batch in the archive and take its measure."""
+
+import numpy as np
+
+from fastqd.elites.cvt import nearest_cell
+from fastqd.elites.state import DISCARDED, LINE, WIDE, Search
+from fastqd.kernels.grid import REJECTED, bin_position, offer
+from fastqd.kernels.jit import inline, stage, u64
+from fastqd.kernels.lanes import Vector, convert, load, magnitude, store, total, where, zeros
+from fastqd.kernels.loop import DONE, NEXT
+from fastqd.reliability import local_reliability
+
+inline(local_reliability)
+
+
+@stage
+def find_bins(search: Search) -> int:
+    """Find each child's bin, or discard it if a measure is out of range or its objective is not finite."""
+    measures, axes = search.measures, search.axes
+    for i in range(0, search.now.count, WIDE):
+        valid, place = magnitude(load(search.objectives, i, WIDE)) < np.inf, zeros(search.places, WIDE)
+        for axis in range(len(axes)):
+            low, high, bins = axes[axis, 0], axes[axis, 1], axes[axis, 2]
+            measure = load(measures, axis * measures.shape[1] + i, WIDE)
+            valid &= (measure >= low) & (measure <= high)
+            position = bin_position(where(valid, measure, low), low, high, bins)
+            place = place * int(bins) + convert(where(position < bins, position, bins - 1), np.int32)
+        store(search.places, i, where(valid, place, DISCARDED))
+    return NEXT
+
+
+@stage
+def find_cells(search: Search) -> int:
+    """Move each child that `find_bins` did not discard to the cell of its nearest centroid."""
+    axes, point = search.axes, search.terms[: len(search.axes)]
+    for child in range(search.now.count):
+        if search.places[child] != DISCARDED:
+            for axis in range(len(axes)):
+                point[axis] = (search.measures[axis, child] - axes[axis, 0]) / (axes[axis, 1] - axes[axis, 0])
+            search.places[child] = nearest_cell(search.tree, point, search.terms[WIDE:])
+    return NEXT
+
+
+@stage
+def insert(search: Search) -> int:
+    """Offer the children in order."""
+    dimension, sign, elites, discards = search.rules.dimension, search.rules.sign, search.elites, 0
+    for child in range(search.now.count):
+        place = search.places[child]
+        if place == DISCARDED:
+            discards += 1
+            continue
+        slot = offer(search.grid, place, sign * search.objectives[child])
+        if slot != REJECTED:
+            for i in range(0, dimension, LINE):
+                store(elites, slot * elites.shape[1] + i, load(search.children, child * dimension + i, LINE))
+            for axis in range(len(search.measures)):
+                elites[u64(slot), u64(dimension + axis)] = search.measures[axis, child]
+    search.now.discards += discards
+    return NEXT
+
+
+@inline
+def _choose(mask: Vector, yes: Vector, no: Vector) -> Vector:
+    return where(mask, yes, no)
+
+
+@inline
+def _checkpoint(search: Search) -> None:
+    rules, grid, point = search.rules, search.grid, search.checkpoints[search.now.checkpoint]
+    reliability = margins = qualities = zeros(grid.quality, LINE)
+    peaks, floor, worst = qualities - np.inf, rules.floor, rules.worst
+    for i in range(0, rules.total_bins, LINE):
+        quality = load(grid.quality, i, LINE)
+        reliability += local_reliability(quality, load(search.reference, i, LINE), floor, _choose)
+        margins += where(quality <= worst, 0.0, quality - worst)  # NaN without a worst
+        qualities += where(quality > -np.inf, quality, 0.0)
+        peaks = where(quality > peaks, quality, peaks)
+    store(search.terms, 0, peaks)
+    best = -np.inf
+    for i in range(LINE):
+        best = max(best, search.terms[i])
+    point.evaluations, point.coverage = search.now.evaluations, grid.filled[0] / rules.total_bins
+    point.reliability, point.qd_score = total(reliability) / rules.reference_bins, total(margins)
+    point.best = rules.sign * best if grid.filled[0] else np.nan
+    point.mean = rules.sign * total(qualities) / grid.filled[0]
+
+
+@stage
+def end_batch(search: Search) -> int:
+    now, rules = search.now, search.rules
+    now.evaluations += now.count
+    if now.batch == search.checkpoints[now.checkpoint].batch:
+        _checkpoint(search)
+        now.checkpoint += 1
+    if now.evaluations == rules.evaluations:
+        return DONE
+    now.batch += 1
+    now.count = min(rules.batch, rules.evaluations - now.evaluations)
+    return NEXT

@@ -1,0 +1,72 @@
+"""One MAP-Elites run: its stages, and the record that it leaves."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from fastqd.elites import cma, state
+from fastqd.elites.adapters import solution_at, stage_for
+from fastqd.elites.archive import end_batch, find_bins, find_cells, insert
+from fastqd.elites.cvt import tessellation
+from fastqd.elites.reference import reference_of, stage_of
+from fastqd.elites.settings import CMA, MapElites
+from fastqd.elites.state import Search
+from fastqd.elites.variation import VARIATIONS, first_solutions, keep_in_bounds, parents_and_mates
+from fastqd.errors import RunFailedError
+from fastqd.records import Array, Block, Record
+from fastqd.user.compiling import search
+
+
+def stages(settings: MapElites) -> list[Any]:
+    """One batch, in order: ask, evaluate and tell."""
+    variation, problem = settings.variation, settings.problem
+    if not isinstance(variation, str):
+        ask = [first_solutions, parents_and_mates, stage_for(settings, variation), keep_in_bounds]
+    else:
+        ask = [cma.sample] if variation in CMA else VARIATIONS[variation]
+    evaluate = stage_of(problem) if isinstance(problem, str) else stage_for(settings, problem)
+    tell = [find_bins, *[find_cells] * settings.has_cells, insert, *[cma.adapt] * (variation in CMA)]
+    return [*ask, evaluate, *tell, end_batch]
+
+
+def prepare(settings: MapElites) -> bool:
+    return any([stage_for(settings, user).compiled is None for user in settings.functions])  # noqa: C419 - try all
+
+
+def assets(settings: MapElites) -> dict[str, Array]:
+    if settings.cells:
+        low, high = np.transpose(settings.domain.measures)
+        return {"centroids": low + tessellation(settings.cells, len(low))[0] * (high - low)}
+    reference = reference_of(settings)
+    return {} if reference is None else {"reference": reference}
+
+
+def _elites(run: Search) -> Block:
+    slots = run.grid.slot[np.flatnonzero(run.grid.quality > -np.inf)]
+    dimension = run.rules["dimension"]
+    arrays = {
+        "bin": (("elite",), run.grid.bin[slots]),
+        "solution": (("elite", "gene"), run.elites[slots, :dimension]),
+        "measures": (("elite", "measure"), run.elites[slots, dimension : dimension + len(run.measures)]),
+    }
+    return Block(arrays, ragged=True)
+
+
+def run(settings: MapElites, seed: int, keep: bool, stop: threading.Event) -> Record:
+    done = search(stages(settings), state.start(settings, seed, reference_of(settings)), stop, seed)
+    if not done.grid.filled[0]:
+        raise RunFailedError(
+            f"Every child was discarded: the objective must be finite and the measures within "
+            f"{list(settings.domain.measures)}.\nThe last batch began with the solution {solution_at(done, 0)}, "
+            f"objective {done.objectives[0]} and measures {done.measures[:, 0].tolist()}"
+        )
+    final = done.checkpoints[-1]
+    numbers = {name: float(final[name]) for name in ("reliability", "coverage", "qd_score", "best", "mean")}
+    blocks = {
+        "curves": Block.along("checkpoint", {name: done.checkpoints[name] for name in state.CURVES}),
+        "grids": done.grid.block(settings.shape, settings.domain.minimize),
+    }
+    return Record(
+        {**numbers, "discards": int(done.now["discards"])}, blocks | ({"elites": _elites(done)} if keep else {})
+    )

@@ -1,0 +1,119 @@
+"""Everything that a MAP-Elites run holds between stages."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastqd.elites.cvt import NO_TREE, Tree, tessellation
+from fastqd.elites.settings import CHECKPOINTS, CMA, MapElites
+from fastqd.kernels.grid import PADDING, Grid, empty_grid
+from fastqd.kernels.jit import aligned, fields, inline
+from fastqd.kernels.random import draw, key_of
+from fastqd.records import Array
+from fastqd.user.probes import users_generator
+
+LINE = 8  # floats in a cache line; rows of stored solutions are padded to whole lines
+WIDE = 32  # genes that a flat loop takes at once: four vectors, whose latencies overlap
+DISCARDED = -1
+EMITTER_ROWS = 6  # the vectors that a CMA emitter keeps beside its two matrices
+
+# The streams of one batch.
+START, PARENTS, MATES, STEPS, CHOICES, LINES, RESTARTS = range(7)
+
+CURVES = {"evaluations": np.int64, "reliability": float, "coverage": float, "qd_score": float, "best": float}
+CHECKPOINT = np.dtype([*CURVES.items(), ("mean", float), ("batch", np.int64)])
+
+_NO_GENERATOR = np.random.default_rng(0)  # a placeholder, for runs without a user's function
+
+
+class Search(NamedTuple):
+    rules: Any  # the settings, as kernels read them
+    now: Any  # counters; `now.count` is the size of this batch
+    bounds: Array  # (2, dimension + WIDE): low and high, repeated so that a flat loop can start at any gene
+    children: Array  # flat, a solution after another
+    terms: Array  # scratch of the same size
+    objectives: Array  # by child
+    measures: Array  # by measure and child
+    places: Array  # by child: its bin or cell, or DISCARDED
+    axes: Array  # by measure: low, high and the number of bins
+    tree: Tree
+    grid: Grid
+    elites: Array  # by slot: the solution, its measures, then padding
+    reference: Array  # by bin: the best possible quality, or +inf
+    checkpoints: Array  # of CHECKPOINT
+    thresholds: Array  # by bin, for CMA
+    emitters: Array  # by emitter and row, for CMA
+    work: Array  # scratch for CMA
+    parameters: Array  # of the user's functions
+    rng: np.random.Generator  # for the user's functions
+
+    @property
+    def variant(self) -> None:
+        return None
+
+
+@inline
+def stream(search: Search, purpose: int) -> Any:
+    return draw(draw(search.rules.key, search.now.batch), purpose)
+
+
+def padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def _checkpoints(settings: MapElites) -> Array:
+    """After the first batch, and after each hundredth of the batches."""
+    batches = 1 + -(-(settings.evaluations - settings.first_batch) // settings.batch)
+    numbers = np.unique((np.maximum(1, np.arange(CHECKPOINTS + 1) * batches) - 1) // CHECKPOINTS)
+    checkpoints = np.zeros(len(numbers), CHECKPOINT)
+    checkpoints["batch"] = numbers
+    return checkpoints
+
+
+def start(settings: MapElites, seed: int, reference: Array | None = None, key: int | None = None) -> Search:
+    """A new search. `reference` holds each bin's best objective, or NaN."""
+    domain, dimension, bins = settings.domain, settings.dimension, math.prod(settings.shape)
+    measures, adaptive = len(domain.measures), settings.variation in CMA
+    batch = padded(
+        max(settings.first_batch, min(settings.batch, settings.evaluations), settings.emitters * adaptive), WIDE
+    )
+    quality = np.full(bins + PADDING, np.inf)
+    if reference is not None:
+        quality[:bins] = np.where(np.isnan(reference), np.inf, domain.sign * reference).ravel()
+    worst = np.nan if domain.worst is None else domain.sign * domain.worst
+    limits = np.array(domain.bounds or ((-np.inf, np.inf),))
+    counts = (1,) * measures if settings.cells else settings.bins
+    numbers = [0 if isinstance(value, str) else value for value in settings.parameters().values()]
+    return Search(
+        rules=fields(
+            key=key_of(seed) if key is None else key,
+            total_bins=bins,
+            uniform=settings.start == "uniform",
+            clips=settings.clips,
+            annealing=settings.variation == "cma-mae",
+            sign=domain.sign,
+            worst=worst,
+            floor=float(quality.min()),
+            reference_bins=int(np.count_nonzero(quality < np.inf)),
+            **{name: value for name, value in vars(settings).items() if isinstance(value, int | float)},
+        ),
+        now=fields(batch=0, count=settings.first_batch, evaluations=0, discards=0, checkpoint=0, row=0),
+        bounds=np.ascontiguousarray(limits[np.arange(dimension + WIDE) % len(limits)].T),
+        children=aligned(batch * dimension + 4 * WIDE),
+        terms=aligned(batch * dimension + 4 * WIDE),
+        objectives=aligned(batch + 2 * WIDE),
+        measures=aligned(measures, batch),
+        places=np.empty(batch, np.int32),
+        axes=np.array([(*ends, count) for ends, count in zip(domain.measures, counts, strict=True)], float),
+        tree=tessellation(settings.cells, measures)[1] if settings.cells else NO_TREE,
+        grid=empty_grid(bins),
+        elites=aligned(min(bins, settings.evaluations), padded(dimension + measures, LINE)),
+        reference=quality,
+        checkpoints=_checkpoints(settings),
+        thresholds=np.full(bins * adaptive, worst if settings.variation == "cma-mae" else -np.inf),
+        emitters=aligned(settings.emitters * adaptive, 2 * dimension + EMITTER_ROWS, padded(dimension, WIDE)),
+        work=aligned(adaptive * (settings.batch // settings.emitters + 1) * (4 + padded(dimension, WIDE))),
+        parameters=np.array(numbers, float),
+        rng=users_generator(seed) if settings.functions else _NO_GENERATOR,
+    )
