@@ -1,0 +1,58 @@
+"""A fast simulator for quality-diversity and novelty search.
+
+Names are imported when first used, so that reading results never waits for Numba, nor running for pandas.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from fastqd.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from fastqd import plot as plot
+    from fastqd.analysis.comparison import compare as compare
+    from fastqd.analysis.summaries import summary as summary
+    from fastqd.ant.settings import AntGP as AntGP
+    from fastqd.ant.trail import Trail as Trail
+    from fastqd.ant.trial import walk as walk
+    from fastqd.api import extend as extend
+    from fastqd.api import load as load
+    from fastqd.api import merge as merge
+    from fastqd.api import replay as replay
+    from fastqd.api import run as run
+    from fastqd.api import sweep as sweep
+    from fastqd.elites.settings import MapElites as MapElites
+    from fastqd.elites.user import problem as problem
+    from fastqd.errors import InputError as InputError
+    from fastqd.errors import RunFailedError as RunFailedError
+    from fastqd.reporting.page import report as report
+    from fastqd.results import Results as Results
+    from fastqd.runs import Run as Run
+
+_MODULES = {
+    "analysis.comparison": "compare",
+    "analysis.summaries": "summary",
+    "ant.settings": "AntGP",
+    "ant.trail": "Trail",
+    "ant.trial": "walk",
+    "api": "extend load merge replay run sweep",
+    "elites.settings": "MapElites",
+    "elites.user": "problem",
+    "errors": "InputError RunFailedError",
+    "reporting.page": "report",
+    "results": "Results",
+    "runs": "Run",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return importlib.import_module("fastqd.plot")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fastqd' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"fastqd.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "plot", "__version__"]

@@ -1,0 +1,201 @@
+"""Several sources seen as one set of runs, in order and without duplicates."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fastqd.errors import InputError
+from fastqd.records import Array, Block, Description, Record, agree
+from fastqd.store.contents import KEYS, Layout, Source, Stack, missing
+from fastqd.store.labels import labels_of
+from fastqd.store.reading import ReplacedError, ResultsFile
+
+SUPERSEDED = -1
+PIECE_BYTES = 8 << 20  # read about this much at once
+
+
+def parts_folder(path: Path) -> Path:
+    return path.with_name(path.name + ".parts")
+
+
+def parts_of(path: Path) -> list[Path]:
+    return sorted(parts_folder(path).glob("*.h5"))
+
+
+def sources_of(path: Path) -> list[ResultsFile]:
+    """A results file and its parts, as far as they exist."""
+    path = path.resolve() if path.is_symlink() else path
+    for _ in range(100):
+        try:
+            # Parts first: if a sweep merges them meanwhile, the file that it leaves has their runs.
+            parts = [ResultsFile(part) for part in parts_of(path)]
+            return [ResultsFile(path), *parts] if path.exists() else parts
+        except ReplacedError:
+            continue
+    raise InputError(f"Cannot read {path}: it or its parts keep disappearing.")
+
+
+def existing_sources(path: Path) -> list[ResultsFile]:
+    if sources := sources_of(path):
+        return sources
+    raise InputError(f"There is no results file {path}.")
+
+
+def pieces(stack: Stack, members: Array, *steady: Array) -> Iterator[slice]:
+    """Cut `members`, which index the stack's runs, into slices that can be read at once.
+
+    Within a slice the members are consecutive, and each array in `steady` is constant.
+    """
+    entry = sum(np.dtype(column.dtype).itemsize * int(np.prod(column.shape)) for column in stack.layout.columns)
+    levels = [members - np.arange(len(members)), stack.offsets[members] * entry // PIECE_BYTES, *steady]
+    cuts = [0, *(1 + np.flatnonzero(np.any(np.diff(levels), axis=0))).tolist(), len(members)]
+    return map(slice, cuts[:-1], cuts[1:]) if len(members) else iter(())
+
+
+class Union:
+    """Runs are sorted by condition, in order of first appearance, and then by seed."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.sources = list(sources)
+        self.engine = sources[0].contents.engine
+        for source in sources:
+            if source.contents.engine != self.engine:
+                raise InputError(
+                    f"{sources[0].name} holds {self.engine} runs and {source.name} has {source.contents.engine} "
+                    "runs; a results file holds one kind."
+                )
+        self.conditions = self._join_conditions()
+        self.sweeps = list({sweep["id"]: sweep for source in sources for sweep in source.contents.sweeps}.values())
+        self.runs: dict[str, Array] = {}
+        self.rows: list[Array] = []  # for each source: the row of each of its runs here, or SUPERSEDED
+        self._join_runs()
+
+    def _join_conditions(self) -> list[Description]:
+        joined: dict[str, Description] = {}
+        proven: dict[str, str] = {}  # conditions with a finished run, and who has it
+        for source in self.sources:
+            contents = source.contents
+            finished = set(np.unique(contents.runs["condition"][~contents.runs["failed"]]).tolist())
+            for row, new in enumerate(contents.conditions):
+                old = joined.setdefault(new.id, new)
+                if row in finished and new.id in proven and "probes" in new.facts:
+                    if not agree(old.facts["probes"], new.facts["probes"]):
+                        raise InputError(
+                            f"{proven[new.id]} and {source.name} ran one function with different helpers or data, "
+                            "so their runs cannot be pooled."
+                        )
+                elif new.id not in proven and old != new:
+                    joined[new.id] = dataclasses.replace(new, name=new.name or old.name)
+                if row in finished:
+                    proven.setdefault(new.id, source.name)
+        return list(joined.values())
+
+    def _column(self, name: str) -> Array:
+        tables = [source.contents.runs for source in self.sources]
+        dtype = next(table[name].dtype for table in tables if name in table)
+        return np.concatenate(
+            [t[name] if name in t else np.full(len(t["seed"]), missing(dtype), dtype) for t in tables]
+        )
+
+    def _join_runs(self) -> None:
+        condition_row = {condition.id: row for row, condition in enumerate(self.conditions)}
+        sweep_row = {sweep["id"]: row for row, sweep in enumerate(self.sweeps)}
+        everything = [source.contents for source in self.sources]
+        condition = np.concatenate(
+            [
+                np.array([condition_row[c.id] for c in each.conditions], np.int32)[each.runs["condition"]]
+                for each in everything
+            ]
+        )
+        sweep = np.concatenate(
+            [np.array([sweep_row[s["id"]] for s in each.sweeps], np.int32)[each.runs["sweep"]] for each in everything]
+        )
+        seed, failed = self._column("seed"), self._column("failed")
+        arrival = np.arange(len(seed))
+        # Of a run's copies the first success leads, or else the latest failure.
+        order = np.lexsort((np.where(failed, -arrival, arrival), failed, seed, condition))
+        leads = np.ones(len(order), bool)
+        leads[1:] = (np.diff(condition[order]) != 0) | (np.diff(seed[order]) != 0)
+        chosen, rows = order[leads], np.empty(len(order), np.int64)
+        rows[order] = np.cumsum(leads) - 1
+        rows[failed & (chosen[rows] != arrival)] = SUPERSEDED
+        self.runs = dict(zip(KEYS, (column[chosen] for column in (condition, seed, sweep, failed)), strict=True))
+        self.rows = np.split(rows, np.cumsum([len(each.runs["seed"]) for each in everything])[:-1])
+        for name in dict.fromkeys(name for each in everything for name in each.runs if name not in KEYS):
+            self.runs[name] = self._column(name)[chosen]
+            for source, here in zip(self.sources, self.rows, strict=True):
+                if name in source.contents.runs:
+                    theirs, ours = source.contents.runs[name][here >= 0], self.runs[name][here[here >= 0]]
+                    for row in here[here >= 0][(theirs != ours) & ((theirs == theirs) | (ours == ours))]:
+                        raise self.conflict(row, source)
+
+    def conflict(self, row: int, source: Source) -> InputError:
+        first = next(each for each, rows in zip(self.sources, self.rows, strict=True) if row in rows)
+        return InputError(
+            f"{first.name} and {source.name} hold different results for seed {self.runs['seed'][row]} of "
+            f"{labels_of(self.conditions)[self.runs['condition'][row]]}; replay them to see which is right."
+        )
+
+    def find(self, earlier: "Union", rows: Array) -> Array:
+        """The rows here of some runs of an earlier state of the same file."""
+        row_of = {condition.id: row for row, condition in enumerate(self.conditions)}
+        conditions = np.array([row_of.get(condition.id, -1) for condition in earlier.conditions])
+        here = np.rec.fromarrays([self.runs["condition"].astype(np.int64), self.runs["seed"]])
+        wanted = np.rec.fromarrays([conditions[earlier.runs["condition"][rows]], earlier.runs["seed"][rows]])
+        found = np.searchsorted(here, wanted)
+        if (found == len(here)).any() or (here[found] != wanted).any():
+            raise InputError(f"{self.sources[0].name} was replaced by a file with other runs; load it again.")
+        return found
+
+    def asset(self, digest: str) -> Array:
+        for source in self.sources:
+            if digest in source.contents.assets:
+                with source.opened() as arrays:
+                    return np.asarray(arrays[f"assets/{digest}"][...])
+        raise InputError(f"{self.sources[0].name} is damaged: the asset {digest} is missing.")
+
+    def blocks(self, kind: str, rows: Array, names: Sequence[str] | None = None) -> list[Block | None]:
+        """These runs' blocks of one kind, with the named arrays or all; None where a run has none."""
+        found: dict[int, Block] = {}
+        for source, source_rows in zip(self.sources, self.rows, strict=True):
+            stacks = [stack for stack in source.contents.stacks if stack.layout.kind == kind]
+            wanted = [(stack, np.flatnonzero(np.isin(source_rows[stack.runs], rows))) for stack in stacks]
+            if not any(len(members) for _, members in wanted):
+                continue
+            with source.opened() as arrays:
+                for stack, members in wanted:
+                    columns = [
+                        c.name for c in stack.layout.columns if (names is None or c.name in names) and len(members)
+                    ]
+                    datasets = {name: arrays[f"{stack.path}/{name}"] for name in columns}
+                    for piece in pieces(stack, members):
+                        offsets = stack.offsets[members[piece.start] : members[piece.stop - 1] + 2]
+                        values = {name: dataset[offsets[0] : offsets[-1]] for name, dataset in datasets.items()}
+                        here = source_rows[stack.runs[members[piece]]].tolist()
+                        found.update(zip(here, _split(stack.layout, values, offsets - offsets[0]), strict=True))
+        return [found.get(row) for row in np.asarray(rows).tolist()]
+
+    def records(self, rows: Array) -> list[Record]:
+        kinds = dict.fromkeys(stack.layout.kind for source in self.sources for stack in source.contents.stacks)
+        blocks = {kind: self.blocks(kind, rows) for kind in kinds}
+        return [
+            Record(
+                {
+                    name: x[row].item()
+                    for name, x in self.runs.items()
+                    if name not in KEYS and not self.runs["failed"][row]
+                },
+                {kind: block for kind in kinds if (block := blocks[kind][i])},
+            )
+            for i, row in enumerate(rows)
+        ]
+
+
+def _split(layout: Layout, values: dict[str, Array], offsets: Array) -> Iterator[Block]:
+    lead = (layout.along,) * layout.ragged
+    dimensions = {column.name: lead + column.dimensions for column in layout.columns}
+    for start, end in zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True):
+        part = slice(start, end) if layout.ragged else start
+        yield Block({name: (dimensions[name], array[part]) for name, array in values.items()}, layout.ragged)

@@ -1,0 +1,242 @@
+"""Writing the union of some sources as one new HDF5 file, a few megabytes at a time."""
+
+import contextlib
+import io
+import json
+import math
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from fastqd.errors import WriteError
+from fastqd.records import Array, Description
+from fastqd.store.contents import FORMAT, GROUPS, VERSION, Layout, Source, Stack, offsets_of
+from fastqd.store.labels import labels_of
+from fastqd.store.reading import ResultsFile
+from fastqd.store.union import SUPERSEDED, Union, pieces
+
+_CHUNK_BYTES = 1 << 17
+_NO_COORDINATE = "This is a netCDF dimension but not a netCDF variable."  # the words that netCDF readers look for
+
+
+class _Output(io.FileIO):
+    """A file whose failed writes wait for `check`: HDF5 can crash the process if it meets one."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        with self._noting_failure():
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._noting_failure():
+            super().truncate(size)
+        return size or 0
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = self.failure or error
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+
+def _texts(values: Sequence[str]) -> Array:
+    """Strings of fixed length: only those can carry a checksum."""
+    encoded = [value.encode(errors="backslashreplace") for value in values]
+    return np.array(encoded, h5py.string_dtype(length=max([1, *map(len, encoded)])))
+
+
+def _label(item: Any, **attributes: str) -> None:
+    for name, text in attributes.items():
+        item.attrs[name] = np.bytes_(text)
+
+
+def _dataset(group: Any, name: str, shape: tuple[int, ...], dtype: Any, **options: Any) -> Any:
+    if math.prod(shape):
+        rows = _CHUNK_BYTES // (math.prod(shape[1:]) * np.dtype(dtype).itemsize)
+        options |= {"chunks": (min(max(rows, 1), shape[0]), *shape[1:]), "fletcher32": True, "fill_time": "never"}
+        options |= {"compression": "gzip", "compression_opts": 1} if np.dtype(dtype).kind == "S" else {}
+    return group.create_dataset(name, shape, dtype, **options)
+
+
+def _stored(group: Any, name: str, values: Array) -> Any:
+    return _dataset(group, name, values.shape, values.dtype, data=values)
+
+
+def _name_dimensions(group: Any, dataset: Any, dimensions: Sequence[str], ragged: str = "") -> None:
+    for axis, name in enumerate(dimensions):
+        if name == ragged and name not in group:
+            group.create_dataset(name, (len(dataset),), "f4").make_scale(f"{_NO_COORDINATE}{len(dataset):10}")
+        elif name not in group:
+            _stored(group, name, np.arange(dataset.shape[axis]))
+        if not group[name].is_scale:
+            group[name].make_scale(name)
+        dataset.dims[axis].attach_scale(group[name])
+
+
+def _table(group: Any, columns: Mapping[str, Array], dimension: str, final: bool) -> None:
+    _label(group, columns=" ".join(columns))
+    for name, values in columns.items():
+        dataset = _stored(group, name, values)
+        if final:
+            _name_dimensions(group, dataset, [dimension])
+
+
+def _setting_column(values: list[Any]) -> Array:
+    if any(isinstance(value, str) for value in values):
+        return _texts(["" if value is None else str(value) for value in values])
+    return np.array(values, float if None in values else None)
+
+
+def _conditions(conditions: list[Description], final: bool) -> dict[str, Array]:
+    columns = {"description": _texts([json.dumps(vars(condition)) for condition in conditions])}
+    if final:  # the same again, for programs other than fastqd
+        columns |= {"id": _texts([condition.id for condition in conditions]), "label": _texts(labels_of(conditions))}
+        for key in dict.fromkeys(key for condition in conditions for key in condition.settings):
+            columns[key] = _setting_column([condition.settings.get(key) for condition in conditions])
+    return columns
+
+
+class _Target:
+    """One stack of the new file, filled from the sources' stacks of the same layout."""
+
+    def __init__(self, group: Any, layout: Layout, rows: Array, counts: Array, final: bool) -> None:
+        self.runs, first = np.unique(rows, return_index=True)
+        self.offsets, self.written = offsets_of(counts[first]), np.zeros(len(first), bool)
+        self.path = group.name
+        _label(group, columns=" ".join(column.name for column in layout.columns))
+        _stored(group, "run", self.runs)
+        described: list[tuple[Any, tuple[str, ...]]] = (
+            [(_stored(group, "count", counts[first]), ("run",))] if layout.ragged else []
+        )
+        for column in layout.columns:
+            dataset = _dataset(group, column.name, (int(self.offsets[-1]), *column.shape), column.dtype)
+            described.append((dataset, (layout.along, *column.dimensions)))
+            _label(dataset, dimensions=" ".join(described[-1][1]))
+        for dataset, dimensions in described if final else ():
+            _name_dimensions(group, dataset, dimensions, layout.along if layout.ragged else "")
+
+    def fill(self, file: Any, arrays: Any, stack: Stack, rows: Array, check: Callable[[], None]) -> int | None:
+        """Copy the runs that are new, and compare the others. Return the row of one that differs."""
+        members = np.flatnonzero(rows != SUPERSEDED)
+        places = np.searchsorted(self.runs, rows[members])
+        cuts = list(pieces(stack, members, places - members, self.written[places]))
+        for column in stack.layout.columns:
+            source, target = arrays[f"{stack.path}/{column.name}"], file[f"{self.path}/{column.name}"]
+            for piece in cuts:
+                check()
+                first, last = piece.start, piece.stop - 1
+                values = source[stack.offsets[members[first]] : stack.offsets[members[last] + 1]]
+                there = slice(self.offsets[places[first]], self.offsets[places[last] + 1])
+                if not self.written[places[first]]:
+                    target[there] = values
+                elif target[there].tobytes() != values.tobytes():
+                    check()
+                    for member, place in zip(members[piece], places[piece], strict=True):
+                        theirs = source[stack.offsets[member] : stack.offsets[member + 1]]
+                        if theirs.tobytes() != target[self.offsets[place] : self.offsets[place + 1]].tobytes():
+                            return int(rows[member])
+        self.written[places] = True
+        return None
+
+
+def _targets(group: Any, union: Union, final: bool) -> dict[Layout, _Target]:
+    members = defaultdict(list)
+    for source, rows in zip(union.sources, union.rows, strict=True):
+        for stack in source.contents.stacks:
+            if (kept := rows[stack.runs] != SUPERSEDED).any():
+                members[stack.layout].append(np.array([rows[stack.runs], np.diff(stack.offsets)])[:, kept])
+    joined = {layout: np.concatenate(parts, axis=1) for layout, parts in members.items()}
+    targets, numbers = {}, defaultdict[str, int](int)
+    for layout, (rows, counts) in sorted(joined.items(), key=lambda item: item[1][0].min()):
+        stack_group = group.create_group(f"{layout.kind}/{numbers[layout.kind]}")
+        targets[layout] = _Target(stack_group, layout, rows, counts, final)
+        numbers[layout.kind] += 1
+    return targets
+
+
+def _keep_additions(file: Any, source: Source, arrays: Any) -> None:
+    """Carry over the attributes and groups that a user put at a file's root."""
+    if isinstance(source, ResultsFile):
+        for name in arrays.attrs.keys() - file.attrs.keys():
+            file.attrs[name] = arrays.attrs[name]
+        for name in arrays.keys() - file.keys():
+            arrays.copy(name, file)
+
+
+def _fill(file: Any, union: Union, final: bool, check: Callable[[], None]) -> None:
+    _label(file, format=FORMAT, engine=union.engine)
+    file.attrs["format_version"] = VERSION
+    conditions, runs, sweeps, assets, stacks = (file.create_group(name) for name in GROUPS)
+    used, sweep_rows = np.unique(union.runs["sweep"], return_inverse=True)
+    provenance = [union.sweeps[row] for row in used] or union.sweeps
+    keys = dict.fromkeys(key for sweep in provenance for key in sweep)
+    _table(conditions, _conditions(union.conditions, final), "condition", final)
+    _table(runs, union.runs | {"sweep": sweep_rows.astype(np.int32)}, "run", final)
+    _table(sweeps, {key: _texts([sweep.get(key, "") for sweep in provenance]) for key in keys}, "sweep", final)
+    targets = _targets(stacks, union, final)
+    for source, rows in zip(union.sources, union.rows, strict=True):
+        with source.opened() as arrays:
+            _keep_additions(file, source, arrays)
+            for digest in source.contents.assets:
+                if digest not in assets:
+                    _stored(assets, digest, arrays[f"assets/{digest}"][...])
+            for stack in source.contents.stacks:
+                if stack.layout in targets:
+                    differing = targets[stack.layout].fill(file, arrays, stack, rows[stack.runs], check)
+                    if differing is not None:
+                        raise union.conflict(differing, source)
+
+
+def _sync_folder(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # not every system can
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write(union: Union, path: Path, temporary: Path, final: bool, check: Callable[[], None] = lambda: None) -> None:
+    """Put a whole new file at `path`, or leave what is there. `check` may raise to give up.
+
+    A file that is not `final` is a part, and goes without what only other programs need.
+    """
+    try:
+        with _Output(temporary, "w+") as output:
+
+            def check_both() -> None:
+                if output.failure:
+                    raise WriteError(path, output.failure)
+                check()
+
+            # The 1.10 formats give all metadata a checksum.
+            with h5py.File(output, "w", libver=("v110", "v110"), rdcc_nbytes=1 << 20) as file:
+                try:
+                    _fill(file, union, final, check_both)
+                finally:
+                    output.check()  # whatever else went wrong after a failed write followed from it
+            output.check()
+            os.fsync(output.fileno())
+        if path.exists():
+            temporary.chmod(path.stat().st_mode)
+        temporary.replace(path)
+        _sync_folder(path.parent)
+    except OSError as error:
+        raise WriteError(path, error) from None
+    finally:
+        temporary.unlink(missing_ok=True)

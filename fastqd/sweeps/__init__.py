@@ -1,0 +1,1 @@
+"""Sweeps: from an experiment to the runs that a results file lacks, for any engine."""

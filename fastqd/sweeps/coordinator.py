@@ -1,0 +1,190 @@
+"""A sweep from start to end: plan, run, save as it goes, and merge."""
+
+import contextlib
+import dataclasses
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from fastqd.errors import InputError, StoppedError
+from fastqd.notes import counted, note
+from fastqd.records import Array, digest_of
+from fastqd.settings import Condition, Stored
+from fastqd.store.contents import Batch, Finished, Source
+from fastqd.store.journal import Journal, writing_to
+from fastqd.store.union import Union, existing_sources, parts_folder, parts_of, sources_of
+from fastqd.sweeps.cluster import dask_pool
+from fastqd.sweeps.dispatch import dispatch
+from fastqd.sweeps.plan import Plan
+from fastqd.sweeps.provenance import provenance
+from fastqd.sweeps.workers import Pool, local_pool, worker_count
+
+GIVE_UP_AFTER = 10  # a condition whose first runs all fail is left there
+_SAVE_SECONDS, _SAVE_BYTES = 1.0, 16 << 20
+_QUICK_MERGE_SECONDS = 0.4  # after Ctrl-C, a merge that takes longer is left to the next sweep
+
+
+@dataclass(frozen=True)
+class Where:
+    """Where a sweep runs. `executor` is a Dask scheduler's address, a Dask client or an executor."""
+
+    workers: Any = None
+    executor: Any = None
+
+    @property
+    def local_workers(self) -> int:
+        return worker_count(self.workers) if self.executor is None else 0
+
+    def pool(self, conditions: Iterable[Condition], stop: threading.Event) -> contextlib.AbstractContextManager[Pool]:
+        conditions = list(conditions)
+        in_python = sum(condition.prepare() for condition in conditions) > 0
+        stored = (value for condition in conditions for value in vars(condition).values() if isinstance(value, Stored))
+        stuck = next((value.name for value in stored if not value.portable), None)
+        executor, workers = self.executor, worker_count(self.workers)
+        if executor is None:
+            if stuck and in_python and workers > 1:
+                note(f"{stuck} uses something that cannot be pickled, such as an open file, so it runs on one core.")
+            processes = in_python and workers > 1 and not stuck
+            return local_pool(workers if processes or not in_python else 1, processes, stop)
+        shares_memory = isinstance(executor, ThreadPoolExecutor)
+        if stuck and not shares_memory:
+            raise InputError(f"{stuck} uses something that cannot be pickled, such as an open file; open it inside.")
+        if isinstance(executor, str) or hasattr(executor, "get_executor"):
+            return dask_pool(executor)
+        if not hasattr(executor, "submit"):
+            raise InputError("executor must be a scheduler's address, a Dask client or a concurrent.futures executor.")
+        slots = workers if self.workers else getattr(executor, "_max_workers", workers)
+        return contextlib.nullcontext(Pool(executor, lambda: slots, stop if shares_memory else None))
+
+
+class Interruption:
+    """Ctrl-C and SIGTERM as a flag, so that they cannot land in the middle of saving."""
+
+    def __init__(self) -> None:
+        self.stop, self.time = threading.Event(), 0.0
+
+    def _handle(self, *_: Any) -> None:
+        self.time = self.time or time.monotonic()
+        self.stop.set()
+
+    def check(self) -> None:
+        if self.time and time.monotonic() > self.time + _QUICK_MERGE_SECONDS:
+            raise StoppedError
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        signals = (signal.SIGINT, signal.SIGTERM) * (threading.current_thread() is threading.main_thread())
+        previous = {number: signal.signal(number, self._handle) for number in signals}
+        try:
+            yield
+        finally:
+            self.stop.set()
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+
+def progress_bar(total: int, initial: int, show: bool) -> "tqdm[Any]":
+    pause = 0.1 if sys.stderr.isatty() else 10.0  # a log file needs few updates
+    return tqdm(total=total, initial=initial, unit="run", disable=not show, mininterval=pause, smoothing=0.0)
+
+
+def _opening(plan: Plan, sweep: dict[str, str]) -> Batch:
+    """The conditions in their order, and their assets."""
+    assets: dict[str, Array] = {}
+    digests: dict[int, tuple[str, Array]] = {}  # by id, since conditions share large arrays
+    for entry in plan.pending:
+        if not entry.succeeded:
+            roles = {}
+            for role, values in entry.condition.assets().items():
+                if id(values) not in digests:
+                    digests[id(values)] = digest_of(values), values
+                roles[role] = digests[id(values)][0]
+                assets[roles[role]] = values
+            entry.description = dataclasses.replace(entry.description, assets=roles)
+    return Batch(plan.engine, sweep, (), [entry.description for entry in plan.pending], assets)
+
+
+def _finished_runs(plan: Plan, pool: Pool, stop: threading.Event, progress: bool) -> Iterator[list[Finished]]:
+    entries = plan.entries
+    jobs = (job for job in plan.jobs() if entries[job.entry].succeeded or entries[job.entry].failures < GIVE_UP_AFTER)
+    with progress_bar(plan.total, plan.total - plan.remaining, progress) as bar:
+        for results in dispatch(pool, [entry.condition for entry in entries], jobs, plan.remaining, stop):
+            for job, record in results:
+                entries[job.entry].succeeded |= not record.failed
+                entries[job.entry].failures += record.failed
+            bar.update(len(results))
+            yield [Finished(entries[job.entry].description, job.seed, record) for job, record in results]
+
+
+def _run(plan: Plan, where: Where, command: str, progress: bool, journal: Journal | None) -> list[Source]:
+    """Do the plan's runs. They go to the journal, or are returned if there is none."""
+    interruption, sweep, kept = Interruption(), provenance(command), list[Source]()
+    save = journal.add if journal else kept.extend
+    opening, pool = _opening(plan, sweep), where.pool((entry.condition for entry in plan.pending), interruption.stop)
+    waiting: list[Finished] = []
+    size, saved, count = 0, time.monotonic(), 0
+    with contextlib.ExitStack() as stack:
+        running = stack.enter_context(pool)
+        with interruption.watching():
+            try:
+                for runs in _finished_runs(plan, running, interruption.stop, progress):
+                    if runs and not count:
+                        save([opening])
+                    waiting += runs
+                    size, count = size + sum(run.record.nbytes for run in runs), count + len(runs)
+                    if waiting and (size > _SAVE_BYTES or time.monotonic() > saved + _SAVE_SECONDS):
+                        batch, waiting, size, saved = Batch(plan.engine, sweep, waiting), [], 0, time.monotonic()
+                        save([batch])
+            finally:
+                interruption.stop.set()
+                if waiting:
+                    save([Batch(plan.engine, sweep, waiting)])
+                    waiting.clear()
+            stack.close()
+            if journal:
+                with contextlib.suppress(StoppedError):
+                    journal.merge(check=interruption.check)
+    if interruption.time:
+        if journal:
+            place = parts_folder(journal.path) if parts_of(journal.path) else journal.path
+            done = counted(plan.total - plan.remaining + count, "run")
+            note(f"Stopped with {done} of {plan.total:,} saved in {place}; repeat the same command to resume.")
+        raise KeyboardInterrupt
+    return kept
+
+
+def consult(plan: Plan, out: Path) -> int:
+    """Leave the runs in `out` out of the plan, and return its size."""
+    sources = sources_of(out)
+    if sources:
+        plan.leave_out(Union(sources))
+    return sum(source.path.stat().st_size for source in sources if source.path.exists())
+
+
+def run_sweep(plan: Plan, out: Path | None, where: Where, command: str, progress: bool) -> Union:
+    """Do the runs that `out` lacks, and return all that it then holds."""
+    if out is None:
+        plan.check_room(where.local_workers, None, 0)
+        return Union(_run(plan, where, command, progress, None))
+    out = out.resolve() if out.is_symlink() else out
+    size = consult(plan, out)
+    if plan.remaining or parts_folder(out).exists():
+        plan.check_room(where.local_workers, out, size)
+        with writing_to(out) as journal:
+            if journal.size != size:  # another sweep ended in between
+                consult(plan, out)
+            if plan.remaining:
+                _run(plan, where, command, progress, journal)
+            else:
+                journal.merge()
+    if not plan.remaining:
+        note(f"{out} already has all {counted(plan.total, 'run')}.")
+    return Union(existing_sources(out))

@@ -1,0 +1,69 @@
+"""Feeding runs to a pool in chunks, with a bounded number in flight."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import islice
+
+from fastqd.errors import InputError, WorkerError
+from fastqd.records import Record
+from fastqd.settings import Condition
+from fastqd.sweeps.workers import CHUNK_SECONDS, Job, Pool, run_chunk
+from fastqd.version import __version__
+
+_MAX_CHUNK = 500
+_POLL_SECONDS = 0.1
+
+Chunk = Future[tuple[list[Record], float]]
+
+
+def _result(future: Chunk) -> tuple[list[Record], float]:
+    try:
+        return future.result()
+    except (InputError, WorkerError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".")
+        raise WorkerError(f"A worker stopped with {type(error).__name__}: {cause}.") from error
+
+
+def dispatch(
+    pool: Pool, conditions: Sequence[Condition], jobs: Iterator[Job], count: int, stop: threading.Event
+) -> Iterator[list[tuple[Job, Record]]]:
+    """Yield the runs that have finished, at least ten times a second, until all have or `stop` is set."""
+    in_flight: dict[Chunk, list[Job]] = {}
+    returned: deque[Job] = deque()  # from chunks that ran out of time
+    size = 1
+    try:
+        while True:
+            slots = pool.slots()
+            while len(in_flight) < 2 * slots and not stop.is_set():
+                wanted = max(1, min(size, count // (4 * slots)))  # chunks shrink toward the end, to end together
+                chunk = [returned.popleft() for _ in range(min(wanted, len(returned)))]
+                chunk += islice(jobs, wanted - len(chunk))
+                if not chunk:
+                    break
+                needed = {job.entry: conditions[job.entry] for job in chunk}
+                in_flight[pool.executor.submit(run_chunk, __version__, needed, chunk, pool.stop)] = chunk
+                count -= len(chunk)
+            if not in_flight:
+                return
+            stopping = stop.is_set()
+            done, _ = wait(in_flight, _POLL_SECONDS, "ALL_COMPLETED" if stopping else FIRST_COMPLETED)
+            finished: list[tuple[Job, Record]] = []
+            for future in done:
+                if future.exception() is None:
+                    chunk, (records, seconds) = in_flight.pop(future), future.result()
+                    finished += zip(chunk, records, strict=False)
+                    returned += chunk[len(records) :]
+                    count += len(chunk) - len(records)
+                    size = max(1, min(_MAX_CHUNK, 4 * size, int(len(records) * CHUNK_SECONDS / (seconds + 1e-9))))
+            yield finished
+            if stopping:
+                return
+            for future in done & in_flight.keys():
+                _result(future)
+    finally:
+        for future in in_flight:
+            future.cancel()

@@ -1,0 +1,119 @@
+"""Experiments: grids of conditions, from options or from a TOML file."""
+
+import itertools
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fastqd.engines import ENGINES
+from fastqd.errors import InputError, unknown
+from fastqd.notes import note
+from fastqd.settings import Condition, choose, path_of, paths_relative_to, read_text
+
+MAX_CONDITIONS = 100_000
+_OWN_KEYS = ("engine", "seeds", "out", "keep", "conditions")
+
+Choices = dict[str, list[Any]]  # the values of each setting, with their files already read
+
+
+@dataclass(frozen=True)
+class Experiment:
+    conditions: list[Condition]
+    seeds: Any = None
+    out: Path | None = None
+    keep: Any = None
+
+
+def _values(key: str, value: Any) -> list[Any]:
+    if isinstance(value, str) and "," in value and not path_of(value[:4000].replace("\0", "")).is_file():
+        value = [item.strip() for item in value.split(",")]
+    values = value if isinstance(value, list) else [value]
+    if not values or "" in values:
+        raise InputError(f"{key} has an empty value; give one, or leave the setting out.")
+    return values
+
+
+def choices_of(engine: type[Condition], settings: Mapping[str, Any]) -> Choices:
+    """Lists and comma lists give several values. A table `params` holds a user's function's parameters."""
+    flat = {key: value for key, value in settings.items() if key != "params" and value is not None}
+    if not isinstance(parameters := settings.get("params", {}), dict):
+        raise InputError("params must be a table of a function's parameters, such as params.noise = 0.1.")
+    flat |= {f"params.{name}": value for name, value in parameters.items()}
+    return {key: [engine.loaded(key, item) for item in _values(key, value)] for key, value in flat.items()}
+
+
+def _condition(engine: type[Condition], name: str, values: dict[str, Any]) -> Condition:
+    parameters = {key.removeprefix("params."): values.pop(key) for key in list(values) if key.startswith("params.")}
+    return engine(name=name, **values, **({"params": parameters} if parameters else {}))
+
+
+def expand(engine: type[Condition], grids: Mapping[str, Choices]) -> list[Condition]:
+    """Every combination in each named grid. An unnamed grid has the name ""."""
+    count = sum(math.prod(map(len, choices.values())) for choices in grids.values())
+    if count > MAX_CONDITIONS:
+        raise InputError(f"These settings make {count:,} conditions; the limit is {MAX_CONDITIONS:,}.")
+    conditions = [
+        _condition(engine, name, dict(zip(choices, values, strict=True)))
+        for name, choices in grids.items()
+        for values in itertools.product(*choices.values())
+    ]
+    for key in dict.fromkeys(key for choices in grids.values() for key in choices if key in engine.declared()):
+        if not any(condition.applies(key) for condition in conditions):
+            note(f"The setting {key} applies to none of these conditions, so it has no effect.")
+    return conditions
+
+
+def _normal(table: Any, known: list[str]) -> dict[str, Any]:
+    """Keys in any letter case, with hyphens or underscores."""
+    if not isinstance(table, dict):
+        raise InputError("Each condition must be a table of settings, headed [conditions.NAME].")
+    result: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.lower().replace("-", "_")
+        if key not in known:
+            raise unknown("key", written, known)
+        if key in result:
+            raise InputError(f"The key {key} is given twice; keep one.")
+        if key == "bins" and isinstance(value, list) and len(value) > 1 and all(isinstance(n, int) for n in value):
+            raise InputError(
+                f'bins = {value} is ambiguous; write one grid as "64x64", and several as a list of such strings.'
+            )
+        result[key] = value
+    return result
+
+
+def _experiment(table: dict[str, Any], folder: Path, overrides: Mapping[str, Any]) -> Experiment:
+    written = next((value for key, value in table.items() if key.lower() == "engine"), None)
+    if written is None:
+        raise InputError(f'It needs a line such as engine = "ant"; choose from {", ".join(ENGINES)}.')
+    engine = ENGINES[choose("engine", written, tuple(ENGINES))]
+    settings = [key for key in engine.model_fields if key != "name"]
+    shared = _normal(table, [*_OWN_KEYS, *settings])
+    _, seeds, out, keep, named = (shared.pop(key, None) for key in _OWN_KEYS)
+    if not isinstance(named or {}, dict):
+        raise InputError("conditions must hold named tables, each headed [conditions.NAME].")
+    with paths_relative_to(folder):
+        common = choices_of(
+            engine, {key: value for key, value in shared.items() if key == "params" or key not in overrides}
+        )
+        grids = {name: choices_of(engine, _normal(own, settings)) for name, own in (named or {"": {}}).items()}
+        out = None if out is None else path_of(str(out))
+    given = choices_of(engine, overrides)
+    return Experiment(
+        expand(engine, {name: own | common | own | given for name, own in grids.items()}), seeds, out, keep
+    )
+
+
+def read_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> Experiment:
+    """Read an experiment file. `overrides` replace its settings, in named conditions too."""
+    text = read_text(path, "experiment file", 1 << 26)
+    try:
+        given = {key: value for key, value in (overrides or {}).items() if value is not None}
+        return _experiment(tomllib.loads(text), path.parent, given)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path.name} is not valid TOML: {error}.") from None
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None

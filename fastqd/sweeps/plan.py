@@ -1,0 +1,166 @@
+"""Which runs of an experiment are still to do, and whether they fit."""
+
+import dataclasses
+import shutil
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from fastqd.errors import InputError
+from fastqd.notes import in_bytes, note
+from fastqd.records import Array, Description, agree
+from fastqd.settings import Condition
+from fastqd.store.labels import labels_of
+from fastqd.store.union import Union
+from fastqd.sweeps.experiment import MAX_CONDITIONS
+from fastqd.sweeps.seeds import MAX_RUNS
+from fastqd.sweeps.workers import Job, attempt
+
+_BASE_MEMORY = 300_000_000  # Python, Numba and the runs that wait to be saved
+_INDEX_BYTES = 400  # for each run, while a file is merged
+_TIMED_CONDITIONS = 12
+
+
+@dataclass
+class Entry:
+    """One condition of a sweep."""
+
+    condition: Condition
+    description: Description
+    seeds: Array  # still to run
+    succeeded: bool = False  # whether any of its runs has, in this sweep or before
+    failures: int = 0
+
+
+def _distinct(conditions: Iterable[Condition]) -> dict[str, tuple[Condition, Description]]:
+    memo: dict[int, Any] = {}
+    found: dict[str, tuple[Condition, Description]] = {}
+    given = list(conditions)  # this keeps alive the objects whose ids `memo` holds
+    if not 1 <= len(given) <= MAX_CONDITIONS:
+        raise InputError(f"A sweep takes from 1 to {MAX_CONDITIONS:,} conditions, not {len(given):,}.")
+    for condition in given:
+        if not isinstance(condition, Condition):
+            raise InputError(f"{condition!r} is not a condition; use fastqd.AntGP(...) or fastqd.MapElites(...).")
+        if condition.engine != given[0].engine:
+            raise InputError("A sweep runs one engine; sweep the AntGP and the MapElites conditions into two files.")
+        captured = condition.captured(memo)
+        description = captured.describe()
+        first = found.setdefault(description.id, (captured, description))[1]
+        if not agree(first.facts.get("probes", []), description.facts.get("probes", [])):
+            raise InputError(
+                "Two of these functions have the same code but other data; tell them apart by a parameter."
+            )
+        if first.name != description.name:
+            note(f"The conditions {first.name!r} and {description.name!r} are the same, so only the first is run.")
+    return found
+
+
+class Plan:
+    def __init__(self, conditions: Iterable[Condition], seeds: Array, keep: int) -> None:
+        self.seeds, self.keep = seeds, keep
+        self.entries = [
+            Entry(condition, description, seeds) for condition, description in _distinct(conditions).values()
+        ]
+        self.engine = self.entries[0].description.engine
+        self.total, self.stored_runs = len(self.entries) * len(seeds), 0
+        if self.total > MAX_RUNS:
+            raise InputError(f"That is {self.total:,} runs; the limit for one sweep is {MAX_RUNS:,}.")
+
+    @property
+    def pending(self) -> list[Entry]:
+        return [entry for entry in self.entries if len(entry.seeds)]
+
+    @property
+    def remaining(self) -> int:
+        return sum(len(entry.seeds) for entry in self.entries)
+
+    def leave_out(self, stored: Union) -> None:
+        """Drop the runs that a file has. Those that failed there are tried again."""
+        name = stored.sources[0].name
+        if stored.engine != self.engine:
+            raise InputError(f"{name} holds {stored.engine} runs, not {self.engine} runs; name another file.")
+        self.stored_runs = len(stored.runs["seed"])
+        rows = {condition.id: row for row, condition in enumerate(stored.conditions)}
+        starts = np.searchsorted(stored.runs["condition"], np.arange(len(rows) + 1))
+        for entry in self.entries:
+            if (row := rows.get(entry.description.id)) is None:
+                continue
+            runs, old = slice(starts[row], starts[row + 1]), stored.conditions[row]
+            done = stored.runs["seed"][runs][~stored.runs["failed"][runs]]
+            entry.succeeded, entry.seeds = bool(len(done)), np.setdiff1d(self.seeds, done, assume_unique=True)
+            if entry.succeeded:
+                if not agree(old.facts.get("probes", []), entry.description.facts.get("probes", [])):
+                    raise InputError(
+                        f"The function of {labels_of(stored.conditions)[row]} now gives other results than it did for "
+                        f"{name}, so a helper, a global or its data has changed; undo that, or name another file."
+                    )
+                entry.description = dataclasses.replace(old, name=entry.description.name or old.name)
+
+    def jobs(self) -> Iterator[Job]:
+        """A slice of seeds from each condition in turn, so that a partial file is balanced."""
+        step = max(16, len(self.seeds) // 16)
+        pending = [(index, entry) for index, entry in enumerate(self.entries) if len(entry.seeds)]
+        for first in range(0, len(self.seeds), step):
+            for index, entry in pending:
+                for seed in entry.seeds[first : first + step].tolist():
+                    yield Job(index, seed, entry.condition.keeps(seed, self.keep))
+
+    def disk(self) -> int:
+        """Roughly the bytes that the remaining runs add to the file."""
+        total = 0
+        for entry in self.pending:
+            kept = int(np.count_nonzero(entry.seeds < self.keep))
+            for count, seed in ((kept, 0), (len(entry.seeds) - kept, self.keep)):
+                total += count * entry.condition.disk(entry.condition.keeps(seed, self.keep))
+        return total
+
+    def memory(self, workers: int) -> int:
+        largest = max((entry.condition.memory() for entry in self.pending), default=0)
+        return (
+            _BASE_MEMORY + _INDEX_BYTES * (self.stored_runs + self.remaining) + min(workers, self.remaining) * largest
+        )
+
+    def check_room(self, workers: int, out: Path | None, stored_bytes: int) -> None:
+        """Refuse a sweep that cannot fit. `workers` counts those on this machine."""
+        needed, free = self.memory(workers) + self.disk() * (out is None), psutil.virtual_memory().available
+        if needed > free:
+            advice = "use fewer workers or smaller settings" if out else "write it to a file, or use smaller settings"
+            raise InputError(
+                f"This sweep needs about {in_bytes(needed)} of memory and {in_bytes(free)} is free; {advice}."
+            )
+        if out is not None:
+            needed = 2 * self.disk() + stored_bytes  # the parts, and then the merged file beside them
+            free = shutil.disk_usage(next(folder for folder in out.resolve().parents if folder.exists())).free
+            if needed > free:
+                raise InputError(
+                    f"This sweep needs about {in_bytes(needed)} of disk and {in_bytes(free)} is free; "
+                    "run fewer seeds, keep fewer solutions or write elsewhere."
+                )
+
+    def seconds(self) -> float:
+        """Roughly the core time of the remaining runs, from short runs of a few conditions."""
+        pending = self.pending
+        groups = np.array_split(np.arange(len(pending)), min(len(pending), _TIMED_CONDITIONS)) if pending else []
+        return sum(
+            _seconds_per_run(pending[group[len(group) // 2]].condition) * sum(len(pending[i].seeds) for i in group)
+            for group in groups
+        )
+
+
+def _seconds_per_run(condition: Condition) -> float:
+    asked = 1e-12
+    attempt(condition.shortened(asked)[0], 0, False, threading.Event())  # compiles
+    while True:
+        short, share = condition.shortened(asked)
+        began = time.perf_counter()
+        attempt(short, 0, False, threading.Event())
+        seconds = time.perf_counter() - began
+        if seconds > 0.1 or asked == 1:
+            return seconds / share
+        asked = min(1, 4 * max(asked, share))
