@@ -1,0 +1,49 @@
+"""Results in long form, a piece at a time."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from fastqd.errors import InputError
+from fastqd.results import Results
+from fastqd.runs import Run
+from fastqd.settings import choose
+
+_RUNS_AT_ONCE = 2000
+
+
+def _archive(run: Run) -> pd.DataFrame:
+    behaviors = run.archive
+    lengths = [len(behavior) for behavior in behaviors]
+    x, y = np.concatenate(behaviors).T
+    member, position = np.repeat(np.arange(len(lengths)), lengths), np.concatenate([np.arange(n) for n in lengths])
+    return pd.DataFrame({"member": member, "position": position, "x": x, "y": y})
+
+
+_OF_RESULTS: dict[str, Callable[[Results], pd.DataFrame]] = {"curves": Results.curves, "tests": Results.test_scores}
+_OF_RUNS: dict[str, Callable[[Run], pd.DataFrame]] = {
+    "elites": lambda run: run.elites.table(),
+    "population": lambda run: run.population,
+    "archive": _archive,
+}
+PARTS = ("runs", *_OF_RESULTS, *_OF_RUNS)
+
+
+def pieces_of(results: Results, part: str) -> Iterator[pd.DataFrame]:
+    """Tables with the same columns, which together hold this part of the results."""
+    part, done = choose("part", part, PARTS), results.having(~results.column("failed"))
+    if not len(results if part == "runs" else done):
+        raise InputError("There are no finished runs yet.")
+    if part == "runs":
+        yield results.table()
+    elif part in _OF_RESULTS:
+        for first in range(0, len(done), _RUNS_AT_ONCE):
+            yield _OF_RESULTS[part](done.having(np.arange(len(done)) // _RUNS_AT_ONCE == first // _RUNS_AT_ONCE))
+    else:
+        firsts = done.having(
+            np.diff(done.column("condition"), prepend=-1) != 0
+        )  # conditions may differ in their columns
+        columns = pd.concat([table[:0] for table in firsts.tables(_OF_RUNS[part])]).columns
+        for table in done.tables(_OF_RUNS[part]):
+            yield table.reindex(columns=columns)

@@ -1,0 +1,63 @@
+"""The look that all figures share."""
+
+import textwrap
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from fastqd.analysis.metrics import Data
+from fastqd.errors import InputError
+
+MAX_CONDITIONS = 48
+# Okabe and Ito's colours, with Tol's wine for their yellow, which is faint on white.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#444444")
+_DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)), (0, (1, 3)))
+INK, FAINT = "#222222", "#E3E3E3"
+
+
+def literal(text: str, width: int = 48) -> str:
+    """A user's text, wrapped, and safe from Matplotlib's reading of dollar signs as mathematics."""
+    return textwrap.fill(text, width, max_lines=3, placeholder="...", break_on_hyphens=False).replace("$", r"\$")
+
+
+def looks(data: Data) -> dict[str, dict[str, Any]]:
+    """Each condition's colour and dashes, by its place in the file, so that no selection changes them."""
+    labels = data["condition"].unique() if isinstance(data, pd.DataFrame) else data.labels
+    return {
+        label: {"color": PALETTE[index % len(PALETTE)], "linestyle": _DASHES[index // len(PALETTE) % len(_DASHES)]}
+        for index, label in enumerate(labels)
+    }
+
+
+def check_count(conditions: int) -> None:
+    if not conditions:
+        raise InputError("There are no finished runs to draw.")
+    if conditions > MAX_CONDITIONS:
+        raise InputError(
+            f"A figure holds up to {MAX_CONDITIONS} conditions, not {conditions:,}; pick some with --where."
+        )
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0), **options: Any) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    new: Axes = pyplot.figure(figsize=size, layout="constrained").add_subplot(**options)
+    return new
+
+
+def tidy(ax: Axes, x: str, y: str, grid: Any = "both") -> Axes:
+    ax.set(xlabel=x, ylabel=y, axisbelow=True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis=grid, color=FAINT, linewidth=0.7)
+    return ax
+
+
+def legend(ax: Axes, lines: list[Any], labels: list[str]) -> None:
+    """Beside the plot, where it covers nothing."""
+    texts = [literal(label, 40) for label in labels]
+    ax.legend(
+        lines, texts, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small", handlelength=2.6
+    )

@@ -1,0 +1,15 @@
+"""The built-in studies: an experiment file each, and the published figures to set beside its results."""
+
+from pathlib import Path
+
+from fastqd.settings import choose
+
+STUDIES = ("santa-fe", "rastrigin", "rastrigin-qdpy", "cma-mae")
+
+
+def study_name(study: str) -> str:
+    return choose("study", study, STUDIES)
+
+
+def study_file(study: str) -> Path:
+    return Path(__file__).with_name(f"{study_name(study)}.toml")
