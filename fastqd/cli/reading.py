@@ -1,0 +1,154 @@
+"""Commands that turn a results file into tables, figures and reports."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fastqd.cli.options import File, Format, Function, Reference, Target, Where, option, selected
+from fastqd.errors import InputError
+from fastqd.notes import counted, note
+
+Metric = Annotated[str | None, option("Default: train, or the first of reliability, qd_score and mean.", "NAME")]
+
+
+def summary(
+    file: File,
+    metric: Annotated[str | None, option("A comma list of metrics. Default: all.", "NAMES")] = None,
+    where: Where = None,
+    reference: Reference = None,
+    target: Target = None,
+    format: Format = "table",
+) -> None:
+    """Each condition's means, 95% intervals and quartiles."""
+    from fastqd.analysis import summaries, tables
+
+    write = tables.writer(format)
+    sys.stdout.write(write(summaries.summary(selected(file, where), metric, reference=reference, target=target)))
+
+
+def compare(
+    file: File,
+    metric: Metric = None,
+    baseline: Annotated[
+        str | None, option("Compare with this label or setting only, as in ME1 or eta=10.", "LABEL")
+    ] = None,
+    paired: Annotated[bool, typer.Option("--paired", help="Test seed against seed.")] = False,
+    procedure: Annotated[
+        str, option("paper: the ant paper's tests, with Bonferroni's correction.", "paper")
+    ] = "standard",
+    across: Annotated[
+        bool, typer.Option("--across", help="Also compare different problems, dimensions, grids and trails.")
+    ] = False,
+    where: Where = None,
+    reference: Reference = None,
+    target: Target = None,
+    format: Format = "table",
+) -> None:
+    """Test whether conditions differ, and say which is better.
+
+    The difference is a minus b, with its 95% interval. The effect is the chance that a run of a has a
+    higher value than a run of b. p is Mann and Whitney's, and p_adjusted has Holm's correction.
+    """
+    from fastqd.analysis import comparison, tables
+
+    write, results = tables.writer(format), selected(file, where)
+    options = {"baseline": baseline, "reference": reference, "target": target}
+    table = comparison.compare(results, metric, paired=paired, procedure=procedure, across=across, **options)
+    if write is tables.FORMATS["table"]:
+        print(f"{table['metric'][0]}, by the {' or '.join(table['test'].unique())} test")
+        table = table.drop(columns=["metric", "test"])
+    sys.stdout.write(write(table))
+
+
+def export(
+    file: File,
+    what: Annotated[str, option("runs, curves, tests, elites, population or archive. Default: runs.", "PART")] = "runs",
+    where: Where = None,
+    format: Format = "csv",
+    problem: Function = None,
+    variation: Function = None,
+    score: Function = None,
+) -> None:
+    """Write a row for each run, or other parts in long form, as CSV.
+
+    Elites, populations and archives that the sweep did not keep are recomputed from their seeds.
+    """
+    import pandas as pd
+
+    from fastqd.analysis import tables
+    from fastqd.analysis.export import pieces_of
+
+    write, results = tables.writer(format), selected(file, where, problem=problem, variation=variation, score=score)
+    if write is tables.csv:
+        for number, piece in enumerate(pieces_of(results, what)):
+            sys.stdout.write(tables.csv(piece, header=number == 0))
+    else:
+        sys.stdout.write(write(pd.concat(pieces_of(results, what), ignore_index=True)))
+    if results.failed:
+        note(f"{counted(results.failed, 'run')} failed; the column error of the table of runs says why.")
+
+
+_KINDS = (
+    "box, curves, heatmap, share, local-reliability or reference; for MAP-Elites also surface; "
+    "for the ant also figure-1 to figure-5, path and trails. Default: all that apply."
+)
+
+
+def plot(
+    file: File,
+    kind: Annotated[str | None, typer.Argument(metavar="[KIND]", help=_KINDS, show_default=False)] = None,
+    out: Annotated[
+        Path | None,
+        option("A .png, .svg or .pdf file, or .gif for a path. Without a KIND: a folder.", "PATH", "--out", "-o"),
+    ] = None,
+    metric: Annotated[str | None, option("The metric of a box plot or of curves.", "NAME")] = None,
+    where: Where = None,
+    band: Annotated[str, option("interval (mean, 95%) or quartiles (median). Default: interval.", "BAND")] = "interval",
+    reference: Reference = None,
+    target: Target = None,
+    format: Annotated[
+        str, option("png, svg or pdf, where no file name says. Default: png.", "TYPE", "--format")
+    ] = "png",
+) -> None:
+    """Draw figures, and print their paths."""
+    from fastqd.plot import figures, trails
+    from fastqd.settings import choose, keyword
+
+    results, options = selected(file, where), figures.Options(metric, reference, target, band)
+    format = choose("format", format, figures.IMAGE_TYPES)
+    if kind is None and (metric or target or (out and out.suffix and not out.is_dir())):
+        kind = "box"
+    if kind is None:
+        folder = out or Path(f"{file.stem}-figures")
+        paths = {name: folder / f"{name}.{format}" for name in figures.standard_kinds(results, options)}
+    else:
+        paths = {keyword(kind): out or Path(f"{file.stem}-{keyword(kind)}.{format}")}
+    if not paths:
+        raise InputError("There are no finished runs to draw.")
+    for name, path in paths.items():
+        animates = name == "path" and results.engine == "ant"
+        image_type = figures.image_type(path, figures.IMAGE_TYPES + ("gif",) * animates)
+        figure = None if image_type == "gif" else figures.figure_of(results, name, options)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if figure:
+            figures.save(figure, path, image_type)
+        else:
+            trails.animation(figures.best_walk(results), path)
+        print(path)
+
+
+def report(
+    file: File,
+    out: Annotated[Path | None, option("Default: FILE's name with .html.", "PAGE.html", "--out", "-o")] = None,
+    metric: Metric = None,
+    where: Where = None,
+    reference: Reference = None,
+    target: Target = None,
+) -> None:
+    """Write one HTML page of findings, figures and tests."""
+    from fastqd.reporting import page
+
+    path = out or page.beside_file(file)
+    print(page.report(selected(file, where), path, metric=metric, reference=reference, target=target))

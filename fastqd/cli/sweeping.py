@@ -1,0 +1,193 @@
+"""Commands that start sweeps."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fastqd.ant.settings import AntGP
+from fastqd.cli.options import (
+    DryRun,
+    Keep,
+    Scheduler,
+    Seeds,
+    Workers,
+    given_settings,
+    option,
+    this_command,
+    with_settings,
+)
+from fastqd.elites.settings import MapElites
+from fastqd.errors import RunFailedError
+from fastqd.notes import counted, in_bytes, note
+from fastqd.settings import Condition
+from fastqd.studies import STUDIES, study_file, study_name
+from fastqd.sweeps.experiment import Experiment, choices_of, expand, read_experiment
+
+if TYPE_CHECKING:
+    from fastqd.results import Results
+    from fastqd.sweeps.plan import Plan
+
+DEFAULT_SEEDS = 10
+_LISTED_CONDITIONS = 50
+
+Out = Annotated[
+    Path | None,
+    option("The results file; a sweep adds the runs that it lacks. Default: NAME.h5.", "FILE", "--out", "-o"),
+]
+Study = Annotated[str, typer.Argument(metavar="STUDY", help=", ".join(STUDIES), show_default=False)]
+
+
+def _preview(plan: "Plan", out: Path, workers: Any) -> None:
+    import pandas as pd
+    from tqdm import tqdm
+
+    from fastqd.analysis.tables import writer
+    from fastqd.store.labels import labels_of
+    from fastqd.sweeps.coordinator import consult
+    from fastqd.sweeps.workers import worker_count
+
+    size, count = consult(plan, out), worker_count(workers)
+    left = [len(entry.seeds) for entry in plan.entries]
+    labels = labels_of([entry.description for entry in plan.entries])
+    print(
+        writer("table")(pd.DataFrame({"condition": labels, "done": [len(plan.seeds) - n for n in left], "to do": left}))
+    )
+    plan.check_room(count, out, size)
+    seconds = plan.seconds() / max(1, min(count, plan.remaining))
+    print(
+        f"{counted(plan.remaining, 'run')} to do for {out}: about {tqdm.format_interval(seconds + 0.999)} on "
+        f"{counted(count, 'worker')}, {in_bytes(plan.memory(count))} of memory and {in_bytes(plan.disk())} of disk."
+    )
+
+
+def execute(plan: "Plan", out: Path, workers: Any, scheduler: str | None, dry_run: bool) -> "Results":
+    """Carry out a plan, and return the runs of its conditions and seeds."""
+    import numpy as np
+
+    from fastqd.api import carry_out, report_failures, results_path
+    from fastqd.sweeps.coordinator import Where
+
+    if dry_run:
+        _preview(plan, results_path(out), workers)
+        raise typer.Exit
+    results = carry_out(plan, out, Where(workers, scheduler), this_command(), progress=True)
+    planned = {entry.description.id for entry in plan.entries}
+    ours = np.array([description.id in planned for description in results.descriptions])
+    note(f"{out} holds {counted(len(results), 'run')} of {counted(len(results.present), 'condition')}.")
+    own = results.having(ours[results.column("condition")] & np.isin(results.column("seed"), plan.seeds))
+    if failures := report_failures(results, plan):
+        show_outcome(own)
+        raise RunFailedError(failures)
+    return own
+
+
+def show_outcome(results: "Results") -> None:
+    from fastqd.analysis.metrics import available
+    from fastqd.analysis.summaries import summary
+    from fastqd.analysis.tables import writer
+
+    if len(results.present) <= _LISTED_CONDITIONS:
+        table = results.table(programs=False)
+        main = [
+            name
+            for name in ("train", "test_median", "reliability", "qd_score", "coverage", "best")
+            if name in available(table)
+        ]
+        sys.stdout.write(writer("table")(summary(table, main)))
+
+
+def _sweep(
+    experiment: Experiment, name: str, seeds: str | None, out: Path | None, keep: str | None, *how: Any
+) -> "Results":
+    from fastqd.api import keep_count
+    from fastqd.sweeps.plan import Plan
+    from fastqd.sweeps.seeds import parse_seeds
+
+    chosen = next(value for value in (seeds, experiment.seeds, DEFAULT_SEEDS) if value is not None)
+    plan = Plan(experiment.conditions, parse_seeds(chosen), keep_count(experiment.keep if keep is None else keep))
+    return execute(plan, out or experiment.out or Path(f"{name}.h5"), *how)
+
+
+def _engine_command(engine: type[Condition], name: str, help: str) -> Any:
+    def command(
+        seeds: Seeds = None,
+        out: Out = None,
+        workers: Workers = None,
+        scheduler: Scheduler = None,
+        dry_run: DryRun = False,
+        **settings: Any,
+    ) -> None:
+        keep = settings.pop("keep", None)
+        experiment = Experiment(expand(engine, {"": choices_of(engine, given_settings(settings))}))
+        show_outcome(_sweep(experiment, engine.engine, seeds, out, keep, workers, scheduler, dry_run))
+
+    command.__name__ = name
+    command.__doc__ = (
+        f"{help}\n\nA comma list in any setting makes a grid of conditions. The default is {DEFAULT_SEEDS} seeds."
+    )
+    return with_settings(engine, extra={"keep": Keep} if engine is MapElites else {})(command)
+
+
+ant = _engine_command(AntGP, "ant", "Evolve ants on a trail of food.")
+map_elites = _engine_command(MapElites, "map_elites", "Run MAP-Elites on a built-in problem or your own.")
+
+
+@with_settings(AntGP, MapElites, hidden=True)
+def run(
+    experiment: Annotated[Path, typer.Argument(metavar="EXPERIMENT.toml", show_default=False)],
+    seeds: Seeds = None,
+    out: Out = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    keep: Keep = None,
+    dry_run: DryRun = False,
+    **settings: Any,
+) -> None:
+    """Run an experiment file.
+
+    Any option of `fastqd ant` or `fastqd map-elites` overrides the file. `fastqd template` prints one to start from.
+    """
+    planned = read_experiment(experiment, given_settings(settings))
+    show_outcome(_sweep(planned, experiment.stem, seeds, out, keep, workers, scheduler, dry_run))
+
+
+@with_settings(AntGP, MapElites, hidden=True)
+def reproduce(
+    study: Study,
+    seeds: Seeds = None,
+    out: Out = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    keep: Keep = None,
+    dry_run: DryRun = False,
+    report: Annotated[bool, typer.Option(help="Write an HTML report beside the results file.")] = True,
+    **settings: Any,
+) -> None:
+    """Run a paper's study, and set the results beside its figures.
+
+    Any option of `fastqd ant` or `fastqd map-elites` overrides the study's setting.
+    """
+    study, changes = study_name(study), given_settings(settings)
+    results = _sweep(read_experiment(study_file(study), changes), study, seeds, out, keep, workers, scheduler, dry_run)
+
+    from fastqd.analysis.tables import writer
+    from fastqd.studies.published import PUBLISHED, beside
+
+    published = PUBLISHED[study]
+    changed = f" These runs change {', '.join(changes)}; the published figures do not." * bool(changes)
+    print(
+        f"{published.title}\n{published.caption}{changed}\n\n{writer('table')(beside(results, study))}",
+        end="",
+        flush=True,
+    )
+    if report:
+        from fastqd.reporting import page
+
+        print(f"\nReport: {page.report(results, page.beside_file(out or Path(study)))}")
+
+
+def template(study: Study = "rastrigin") -> None:
+    """Print a study's experiment file, to start your own from."""
+    sys.stdout.write(study_file(study).read_text())
