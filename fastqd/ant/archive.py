@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastqd.ant.walking import LINE
-from fastqd.kernels.jit import fields, i64, inline, u64
+from fastqd.kernels.jit import fields, i64, inline, kernel, u64
 from fastqd.kernels.lanes import Vector, least, load, positions, store, where, zeros
 from fastqd.records import Array
 
@@ -95,3 +95,13 @@ def read_member(archive: Archive, member: int, target: Array) -> int:
     for i in range(archive.lengths[member]):
         target[u64(i)] = archive.pellets[u64(member // LINE), u64(i), u64(member % LINE)]
     return int(archive.lengths[member])
+
+
+@kernel
+def compare_all(archive: Archive, behaviors: Array, nearests: Array) -> int:
+    """For timing: archive these behaviors of one length, then find the nearest member for the first few."""
+    for member in range(len(behaviors)):
+        put(archive, member, behaviors[member], 0, behaviors.shape[1])
+    for i in range(len(nearests)):
+        nearests[i] = nearest(archive, 0, behaviors[i], 0, behaviors.shape[1])
+    return len(nearests)

@@ -52,7 +52,7 @@ def _ramped_half_and_half(run: Run) -> int:
     key, end = stream(rules, generation, CHILDREN), region_start(rules, generation & 1)
     limit, row, tries, last_success = end + rules.room, 0, 0, 0
     while row < rules.population:
-        height = random_tree(nodes, 0, draw(key, tries), rules.initial_min_depth, rules.initial_max_depth, stack)
+        height = random_tree(nodes, draw(key, tries), rules.initial_min_depth, rules.initial_max_depth, stack)
         tries += 1
         if height <= rules.max_depth:
             size = size_of(nodes[0])
@@ -139,7 +139,7 @@ def breed(run: Run) -> int:
                 donor, second_child = mate.start + mate_point, True
                 height = height_of(nodes, donor)
             else:
-                donor, height = 0, random_tree(nodes, 0, draw(key, SUBTREE), 0, rules.mutation_depth, run.whole)
+                donor, height = 0, random_tree(nodes, draw(key, SUBTREE), 0, rules.mutation_depth, run.whole)
         else:
             point, donor = -1, parent.start
         if end + parent.size + size_of(nodes[u64(donor)]) > limit:

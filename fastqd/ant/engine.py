@@ -97,8 +97,9 @@ def _pellet_counts(tests: TrailSet) -> Array:
 def _record(settings: AntGP, run: Run, keep: bool) -> Record:
     last, food = int(run.now["generation"]), int(run.now["champion_food"])
     run.curves[last:] = run.curves[last]
-    champion = _opcodes(run.nodes, state.region_start(run.rules, state.CHAMPION))
-    test_food = food_on(settings.tests, champion, settings.steps)
+    start = state.region_start(run.rules, state.CHAMPION)
+    champion = _opcodes(run.nodes, start)
+    test_food = food_on(settings.tests, run.nodes[start : start + len(champion)], settings.steps)
     train, tests = food / len(settings.trail.cells), np.sort(test_food / _pellet_counts(settings.tests))
     median = float(tests[len(tests) // 2] + tests[(len(tests) - 1) // 2]) / 2
     numbers: dict[str, Scalar] = {

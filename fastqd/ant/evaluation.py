@@ -30,7 +30,7 @@ def walk_population(run: Run) -> int:
         for ant in range(ants):
             bases[ant] = states
             states += population[rows[ant]].size + 1
-        if states + 2 * SPAN > len(walkers.pairs):
+        if states + 2 * SPAN > len(walkers.visits):
             now.lacking, now.needed = STATES, states
             return FULL
         if not has_room(run.behaviors, ANTS, rules.longest):
@@ -42,12 +42,12 @@ def walk_population(run: Run) -> int:
             store(walkers.visits, i, zeros(walkers.visits, SPAN))
         for ant in range(ANTS):  # spare ants repeat the last program
             place_ant(walkers, ant, rules.first_pose, bases[min(ant, ants - 1)])
-        step(walkers, rules.steps)
+        step(walkers, run.food, rules.steps)
         for ant in range(ANTS):
             food, trace = food_eaten(walkers, ant), trace_start(walkers, ant)
             for i in range(trace, trace + food):  # put the food back
                 pellet = walkers.trace[u64(i)]
-                walkers.food[i64(run.cells[pellet]) + ant] = pellet
+                run.food[i64(run.cells[pellet]) + ant] = pellet
             if ant < ants:
                 individual = population[rows[ant]]
                 individual.food, individual.behavior = food, number_of(run.behaviors, walkers.trace, trace, food)

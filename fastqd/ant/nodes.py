@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fastqd.ant.opcodes import IF_FOOD_AHEAD, PROGN3
+from fastqd.ant.opcodes import ARITY, IF_FOOD_AHEAD, PROGN3
 from fastqd.kernels.jit import i64, inline, u64
-from fastqd.kernels.lanes import least, load, pick, positions, store, union, where
+from fastqd.kernels.lanes import least, load, pick, positions, store, union, where, zeros
 from fastqd.kernels.random import below, draw
 from fastqd.records import Array
 
@@ -19,6 +19,7 @@ OPCODE, ELSE, EXECUTED = 7, 8, 16
 DEPTH_SHIFT, DEPTH_MASK = 5, 127
 SIZE_SHIFT = 12
 SPAN = 32  # nodes that a vector loop takes at once; every array of nodes has this much padding
+_DEPTHS = 16  # more than a random tree can have
 
 
 @inline
@@ -36,45 +37,49 @@ def is_function(node: Any) -> Any:
     return (i64(node) & OPCODE) >= IF_FOOD_AHEAD
 
 
-@inline
-def link(nodes: Array, start: int, end: int) -> None:
-    """Fill in the sizes and ELSE flags of the tree in `nodes[start:end]`, from its last node back."""
-    first = 0  # the size of the subtree that follows the current node
-    for i in range(end - 1, start - 1, -1):
-        node = i64(nodes[u64(i)])
-        opcode = node & OPCODE
-        if opcode >= IF_FOOD_AHEAD:
-            at = i + 1 + first
-            second = i64(nodes[u64(at)])
-            nodes[u64(at)] = second | pick(opcode == IF_FOOD_AHEAD, ELSE, 0)
-            third = size_of(nodes[u64(at + size_of(second))])
-            first = 1 + first + size_of(second) + pick(opcode == PROGN3, third, 0)
-        else:
-            first = 1
-        nodes[u64(i)] = node | first << SIZE_SHIFT
+def nodes_of(opcodes: Array) -> Array:
+    """A program's nodes, without the depths, which only breeding needs."""
+    nodes = opcodes.tolist()
+    for i in reversed(range(len(nodes))):
+        opcode, end = nodes[i], i + 1
+        for child in range(ARITY[opcode]):
+            nodes[end] |= ELSE * (opcode == IF_FOOD_AHEAD and child == 1)
+            end += nodes[end] >> SIZE_SHIFT
+        nodes[i] |= end - i << SIZE_SHIFT
+    return np.array(nodes, np.uint32)
 
 
 @inline
-def random_tree(nodes: Array, start: int, key: int, min_depth: int, max_depth: int, stack: Array) -> int:
-    """Write a tree by the full or the grow method, to a random depth limit. Return its height."""
+def _fill_sizes(nodes: Array, end: int, ends: Array) -> None:
+    """A subtree ends at the next node that is no deeper than its root. `ends` holds that place by depth."""
+    store(ends, 0, zeros(ends, _DEPTHS) + end)
+    for i in range(end - 1, -1, -1):
+        depth = depth_of(nodes[u64(i)])
+        nodes[u64(i)] |= ends[u64(depth)] - i << SIZE_SHIFT
+        store(ends, depth, zeros(ends, _DEPTHS) + i)
+
+
+@inline
+def random_tree(nodes: Array, key: int, min_depth: int, max_depth: int, stack: Array) -> int:
+    """Begin `nodes` with a tree by the full or the grow method, to a random depth limit. Return its height."""
     bits = draw(key, 0)
-    limit = min_depth + below(bits, max_depth - min_depth + 1)
+    limit = min_depth + below(bits, max_depth - min_depth + 1) << DEPTH_SHIFT
     lowest = pick((bits & 1) == 1, IF_FOOD_AHEAD, 0)  # full picks no terminal above the limit
-    end, depth, height, waiting = start, 0, 0, 0
+    end, place, deepest, waiting = 0, 0, 0, 0  # a place is a node's depth and ELSE flag
     while waiting >= 0:
-        bits = draw(key, 1 + end - start)
-        opcode = pick(depth == limit, below(bits, 3), lowest + below(bits, 6 - lowest))
-        nodes[u64(end)] = opcode | depth << DEPTH_SHIFT
+        bits = draw(key, 1 + end)
+        opcode = pick(place >= limit, below(bits, 3), lowest + below(bits, 6 - lowest))
+        nodes[u64(end)] = opcode | place
         end += 1
-        height = max(height, depth)
-        # The stack holds the depths of the children still to write, other than first children.
-        resumed = i64(stack[u64(waiting)])
-        stack[u64(waiting + 1)] = stack[u64(waiting + 2)] = depth + 1
+        deepest = max(deepest, place)
+        # The stack holds the places of the children still to write, other than first children.
+        resumed, below_it = i64(stack[u64(waiting)]), (place & ~ELSE) + (1 << DEPTH_SHIFT)
+        stack[u64(waiting + 1)] = stack[u64(waiting + 2)] = below_it + ELSE * (opcode == IF_FOOD_AHEAD)
         function = opcode >= IF_FOOD_AHEAD
         waiting += pick(function, 1 + (opcode == PROGN3), -1)
-        depth = pick(function, depth + 1, resumed)
-    link(nodes, start, end)
-    return height
+        place = pick(function, below_it, resumed)
+    _fill_sizes(nodes, end, stack)
+    return deepest >> DEPTH_SHIFT
 
 
 @inline

@@ -9,7 +9,7 @@ from fastqd.ant import archive
 from fastqd.ant.behaviors import UNKNOWN, Behaviors, carry_over, make_behaviors
 from fastqd.ant.nodes import SIZE_SHIFT, SPAN
 from fastqd.ant.settings import MEASURES, AntGP
-from fastqd.ant.walking import ANTS, LINE, Walkers, first_pose, lay_food, make_walkers
+from fastqd.ant.walking import ANTS, COPIES, LINE, Walkers, first_pose, lay_food, make_walkers
 from fastqd.kernels.grid import Grid, empty_grid
 from fastqd.kernels.jit import fields, inline
 from fastqd.kernels.random import key_of
@@ -53,7 +53,8 @@ class Run(NamedTuple):
     whole: Array  # scratch of whole numbers
     real: Array  # scratch of floats
     walkers: Walkers
-    cells: Array  # by pellet: the index in `walkers.food` of the first ant's copy
+    food: Array  # by cell and ant
+    cells: Array  # by pellet: the index in `food` of the first ant's copy
     behaviors: Behaviors
     archive: archive.Archive
     gaps: Array  # by member of a fixed archive: the distance to the nearest other member
@@ -64,7 +65,7 @@ class Run(NamedTuple):
 
     @property
     def variant(self) -> Any:
-        return self.walkers.food.dtype
+        return self.food.dtype
 
     @property
     def population(self) -> Array:
@@ -128,8 +129,9 @@ def start(settings: AntGP, seed: int) -> Run:
         parents=np.empty(population + 1, np.int32),
         whole=np.empty(4 * population + 2048, np.int32),
         real=np.empty(2 * population),
-        walkers=make_walkers(trail, lay_food([trail] * ANTS, dtype), longest, 8192),
-        cells=np.concatenate([[0], trail.cells * ANTS]).astype(np.uint32),
+        walkers=make_walkers(trail, dtype, longest, 8192),
+        food=lay_food([trail] * ANTS, dtype),
+        cells=np.concatenate([[0], trail.cells * COPIES]).astype(np.uint32),
         behaviors=make_behaviors(remembered, (remembered + ANTS) * LINE + ANTS * longest, dtype),
         archive=archive.make_archive(members, longest, dtype),
         gaps=np.empty(members, np.int32),
@@ -177,5 +179,5 @@ def enlarge(settings: AntGP, run: Run) -> Run:
         return _fresh_behaviors(run)
     if lacking == MEMBERS:
         return run._replace(archive=archive.doubled(run.archive))
-    walkers = make_walkers(settings.trail, run.walkers.food, run.rules["longest"], 2 * run.now["needed"])
+    walkers = make_walkers(settings.trail, run.food.dtype, run.rules["longest"], 2 * run.now["needed"])
     return run._replace(walkers=walkers)

@@ -7,14 +7,12 @@ from os import PathLike
 
 import numpy as np
 
-from fastqd.ant.nodes import SPAN
+from fastqd.ant.nodes import nodes_of
 from fastqd.ant.program import format_program, parse_program
 from fastqd.ant.settings import AntGP
 from fastqd.ant.trail import Trail, TrailSet
-from fastqd.ant.walking import ANTS, HEADINGS, first_pose, lay_food, make_walkers, walk_trails
+from fastqd.ant.walking import ANTS, HEADINGS, Walkers, first_pose, follow, lay_food, make_walkers, walk_trails
 from fastqd.records import Array
-
-_NO_PATH = np.empty((0, 2), np.uint32)
 
 
 @dataclass(frozen=True)
@@ -46,28 +44,21 @@ class Walk:
         return self.path[1 + np.flatnonzero(np.diff(self.eaten))]
 
 
-def _walk(opcodes: Array, trail: Trail, food: Array, starts: Array, steps: int, path: Array) -> Array:
-    nodes = np.zeros(len(opcodes) + SPAN, np.uint32)
-    nodes[: len(opcodes)] = opcodes
-    eaten = np.empty(ANTS, np.int32)
-    walkers = make_walkers(trail, food.copy(), min(steps, trail.width * trail.height), len(opcodes))
-    walk_trails(walkers, nodes, starts, steps, eaten, path)
-    return eaten
+def _unnumbered_food(trails: list[Trail]) -> Array:
+    return (lay_food(trails, np.uint16) > 0).view(np.uint8)
 
 
-def _side_by_side(trails: list[Trail]) -> tuple[Array, Array]:
-    """The food and first poses for up to ANTS trails of one size. Pellets need no numbers here."""
-    starts = np.resize([first_pose(trail) for trail in trails], ANTS)
-    return (lay_food(trails, np.uint16) > 0).view(np.uint8), starts
+def _walkers(trail: Trail, nodes: Array, steps: int) -> Walkers:
+    return make_walkers(trail, np.uint8, min(steps, trail.width * trail.height), len(nodes))
 
 
 def walk(program: str, trail: str | PathLike[str] | Trail = "santa-fe", steps: int | str = 400) -> Walk:
     """Walk a program on a built-in trail or a trail file."""
     opcodes, settings = parse_program(program), AntGP(trail=trail, steps=steps)
-    ground = settings.trail
+    ground, nodes = settings.trail, nodes_of(opcodes)
     path = np.empty((settings.steps + 1, 2), np.uint32)
     path[0] = first_pose(ground), 0
-    _walk(opcodes, ground, *_side_by_side([ground]), settings.steps, path[1:])
+    follow(_walkers(ground, nodes, settings.steps), nodes, _unnumbered_food([ground]), path)
     poses, eaten = path.T.astype(np.int32)
     headings = HEADINGS.astype(np.int32)[poses >> 2 & 3]
     ahead = np.column_stack(np.divmod(poses >> 4, ground.width)[::-1])
@@ -75,17 +66,25 @@ def walk(program: str, trail: str | PathLike[str] | Trail = "santa-fe", steps: i
 
 
 @functools.lru_cache(maxsize=8)
-def _batches(tests: TrailSet) -> list[tuple[list[int], Array, Array]]:
+def _batches(tests: TrailSet) -> list[tuple[Array, Array, Array]]:
+    """For each size of trail: which trails have it, their food and their first poses, in rows of ANTS."""
     by_size = defaultdict(list)
     for index, trail in enumerate(tests.trails):
         by_size[trail.width, trail.height].append(index)
-    groups = [indices[i : i + ANTS] for indices in by_size.values() for i in range(0, len(indices), ANTS)]
-    return [(group, *_side_by_side([tests.trails[index] for index in group])) for group in groups]
+    batches = []
+    for indices in by_size.values():
+        rows = np.resize(indices, (-(-len(indices) // ANTS), ANTS))
+        trails = [[tests.trails[index] for index in row] for row in rows]
+        starts = [[first_pose(trail) for trail in row] for row in trails]
+        batches.append((rows, np.array([_unnumbered_food(row) for row in trails]), np.array(starts)))
+    return batches
 
 
-def food_on(tests: TrailSet, opcodes: Array, steps: int) -> Array:
+def food_on(tests: TrailSet, nodes: Array, steps: int) -> Array:
     """The pellets that a program eats on each trail."""
     eaten = np.empty(len(tests.trails), np.int32)
-    for group, food, starts in _batches(tests):
-        eaten[group] = _walk(opcodes, tests.trails[group[0]], food, starts, steps, _NO_PATH)[: len(group)]
+    for rows, food, starts in _batches(tests):
+        counts = np.empty(rows.shape, np.int32)
+        walk_trails(_walkers(tests.trails[rows[0, 0]], nodes, steps), nodes, food.copy(), starts, steps, counts)
+        eaten[rows] = counts
     return eaten

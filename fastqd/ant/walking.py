@@ -1,11 +1,11 @@
 """Ants on a trail.
 
 The sensor cannot change between two actions, so a program compiles to a state machine: from each
-place in the program, one action if there is food ahead and one if there is none. Sixteen ants then
-step in turn without a branch, which lets the processor overlap their memory reads.
+place in the program, one action if there is food ahead and one if there is none. Each step waits for
+the last one's table lookups, so three ants step in turn, which is as many as fit in registers.
 
 A pose is the cell ahead of the ant times 16, plus its heading times 4. Adding an action to it indexes
-the table of next poses; its cell part plus the ant's number indexes the ant's own copy of the food.
+the table of next poses.
 """
 
 import functools
@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastqd.ant.nodes import ELSE, EXECUTED, OPCODE, SPAN, is_function, link, size_of
+from fastqd.ant.nodes import ELSE, EXECUTED, OPCODE, SPAN, is_function, size_of
 from fastqd.ant.opcodes import IF_FOOD_AHEAD, LEFT, MOVE, RIGHT
 from fastqd.ant.trail import Trail
-from fastqd.kernels.jit import i64, inline, kernel, u64
-from fastqd.kernels.lanes import convert, load, pick, positions, store, where
+from fastqd.kernels.jit import helper, i64, inline, keep_apart, kernel, u64
+from fastqd.kernels.lanes import convert, load, pick, positions, rarely, store, where
 from fastqd.records import Array
 
-ANTS = 16
-EAT = 3  # the action of a MOVE with food ahead
+ANTS = 3
+COPIES = 4  # of the food in each cell: one for each ant, and padding
 HEADINGS = np.array([(1, 0), (0, -1), (-1, 0), (0, 1)])  # east, north, west, south
 POSE, STATE, EATEN = 0, ANTS, 2 * ANTS  # sections of `Walkers.ants`
 LINE = 64  # pellets that a vector holds
@@ -30,11 +30,9 @@ LINE = 64  # pellets that a vector holds
 
 class Walkers(NamedTuple):
     poses: Array  # the next pose, by pose plus action
-    food: Array  # by cell and ant: the pellet's number from 1, or 0
     ants: Array  # each ant's pose, state and next index in `trace`
     trace: Array  # for each ant in turn, the pellets that it has eaten
-    machine: Array  # by state plus sensor: the next state times 4, plus the action
-    pairs: Array  # `machine` with both of a state's transitions in one number
+    machine: Array  # by state, without food ahead and above that with: the next state times 4, plus the action
     entries: Array  # the compiler's scratch
     visits: Array  # by state: EXECUTED once an ant was in it
 
@@ -42,8 +40,8 @@ class Walkers(NamedTuple):
 @functools.lru_cache(maxsize=4)
 def pose_table(width: int, height: int) -> Array:
     y, x, heading = np.ogrid[:height, :width, :4]
-    table = np.empty((height, width, 4, 4), np.uint32)
-    for action, turn in ((LEFT, 1), (RIGHT, 3), (MOVE, 0), (EAT, 0)):
+    table = np.zeros((height, width, 4, 4), np.uint32)
+    for action, turn in ((LEFT, 1), (RIGHT, 3), (MOVE, 0)):
         after = (heading + turn) % 4
         shift = HEADINGS[after] - (HEADINGS[heading] if turn else 0)
         table[..., action] = ((y + shift[..., 1]) % height * width + (x + shift[..., 0]) % width) * 16 + after * 4
@@ -56,33 +54,30 @@ def first_pose(trail: Trail) -> int:
 
 
 def lay_food(trails: Sequence[Trail], dtype: Any) -> Array:
-    """The `food` of up to ANTS trails of one size, a trail for each ant."""
-    food = np.zeros((trails[0].width * trails[0].height, ANTS), dtype)
+    """By cell and ant, the pellet's number from 1, or 0; for up to ANTS trails of one size."""
+    food = np.zeros((trails[0].width * trails[0].height, COPIES), dtype)
     for ant, trail in enumerate(trails):
         food[trail.cells, ant] = np.arange(1, len(trail.cells) + 1)
     return food.ravel()
 
 
-def make_walkers(trail: Trail, food: Array, longest: int, nodes: int) -> Walkers:
+def make_walkers(trail: Trail, dtype: Any, longest: int, nodes: int) -> Walkers:
     """Room for ANTS behaviors of `longest` pellets, and for programs of `nodes` nodes in all."""
     states = nodes + ANTS + 2 * SPAN
-    pairs = np.zeros(states, np.int64)
     return Walkers(
         poses=pose_table(trail.width, trail.height),
-        food=food,
         ants=np.zeros(3 * ANTS, np.uint32),
-        trace=np.zeros(ANTS * (longest + LINE), food.dtype),
-        machine=pairs.view(np.uint32),
-        pairs=pairs,
-        entries=np.empty(states, np.uint32),
+        trace=np.zeros(ANTS * (longest + LINE), dtype),
+        machine=np.zeros(states, np.uint64),
+        entries=np.zeros(states, np.uint32),
         visits=np.zeros(states, np.uint8),
     )
 
 
 @inline
-def _transition(base: int, place: int, opcode: int, food_ahead: bool) -> int:
+def _transition(base: int, place: int, opcode: int) -> int:
     """Take the action of the terminal at `place`, then stand just after it."""
-    return (base + place + 1) * 8 + opcode + (food_ahead and opcode == MOVE)
+    return (base + place + 1) * 4 + opcode
 
 
 @inline
@@ -92,7 +87,7 @@ def compile_program(walkers: Walkers, base: int, nodes: Array, start: int) -> No
     State `base + i` means "about to run node i". Just before an ELSE branch, that is the end of the
     other branch, so it stands for the state after the whole `if-food-ahead`.
     """
-    pairs, entries = walkers.pairs, walkers.entries
+    pairs, entries = walkers.machine, walkers.entries
     size = size_of(nodes[u64(start)])
     fed = hungry = 0
     while is_function(nodes[u64(start + fed)]):
@@ -100,16 +95,16 @@ def compile_program(walkers: Walkers, base: int, nodes: Array, start: int) -> No
     while is_function(nodes[u64(start + hungry)]):
         skips = (nodes[u64(start + hungry)] & OPCODE) == IF_FOOD_AHEAD
         hungry += 1 + pick(skips, size_of(nodes[u64(start + hungry + 1)]), 0)
-    fed = _transition(base, fed, nodes[u64(start + fed)] & OPCODE, True)
-    hungry = _transition(base, hungry, nodes[u64(start + hungry)] & OPCODE, False)
+    fed = _transition(base, fed, nodes[u64(start + fed)] & OPCODE)
+    hungry = _transition(base, hungry, nodes[u64(start + hungry)] & OPCODE)
     pairs[u64(base + size)] = hungry | fed << 32  # the program repeats from its root
     following = 0
     for i in range(size - 1, -1, -1):
         node = i64(nodes[u64(start + i)])
         opcode = node & OPCODE
         hungry = pick(opcode == IF_FOOD_AHEAD, entries[u64(i + 1 + following)], hungry)
-        hungry = pick(opcode <= MOVE, _transition(base, i, opcode, False), hungry)
-        fed = pick(opcode <= MOVE, _transition(base, i, opcode, True), fed)
+        hungry = pick(opcode <= MOVE, _transition(base, i, opcode), hungry)
+        fed = pick(opcode <= MOVE, _transition(base, i, opcode), fed)
         entries[u64(i)] = hungry
         following = size_of(node)
         pairs[u64(base + i)] = pick(node & ELSE != 0, pairs[u64(base + i + following)], hungry | fed << 32)
@@ -123,7 +118,7 @@ def trace_start(walkers: Walkers, ant: int) -> int:
 @inline
 def place_ant(walkers: Walkers, ant: int, pose: int, base: int) -> None:
     walkers.ants[POSE + ant] = pose
-    walkers.ants[STATE + ant] = 2 * base
+    walkers.ants[STATE + ant] = base
     walkers.ants[EATEN + ant] = trace_start(walkers, ant)
 
 
@@ -133,22 +128,36 @@ def food_eaten(walkers: Walkers, ant: int) -> int:
 
 
 @inline
-def step(walkers: Walkers, steps: int) -> None:
+def _act(walkers: Walkers, food: Array, ant: int, pose: Any, state: Any) -> tuple[Any, Any]:
+    """One action, and the pose and state after it."""
+    poses, ants, trace, machine, _, visits = walkers
+    visits[state] = EXECUTED
+    ahead = (pose >> u64(4)) * u64(COPIES) + u64(ant)
+    pellet, transitions = food[ahead], machine[state]
+    if rarely(pellet != 0):  # rare enough that a branch beats waiting for the sensor at every step
+        transitions, eaten = transitions >> u64(32), ants[EATEN + ant]
+        eats = transitions & u64(3) == MOVE
+        trace[eaten] = pellet  # overwritten unless the ant eats it
+        ants[EATEN + ant], food[ahead] = eaten + eats, pick(eats, 0, pellet)
+    return u64(poses[pose + (transitions & u64(3))]), u64(np.uint32(transitions) >> u64(2))
+
+
+@inline
+def _pick_up(walkers: Walkers, ant: int) -> tuple[Any, Any]:
+    return u64(walkers.ants[POSE + ant]), u64(walkers.ants[STATE + ant])
+
+
+@helper
+def step(walkers: Walkers, food: Array, steps: int) -> None:
     """Let every ant take `steps` actions."""
-    poses, food, ants, trace, machine, _, _, visits = walkers
+    keep_apart()
+    first, second, third = _pick_up(walkers, 0), _pick_up(walkers, 1), _pick_up(walkers, 2)
     for _ in range(steps):
-        for ant in range(ANTS):
-            pose, eaten = i64(ants[POSE + ant]), i64(ants[EATEN + ant])
-            ahead = (pose & ~15) + ant
-            pellet = i64(food[ahead])
-            transition = i64(machine[i64(ants[STATE + ant]) + (pellet != 0)])
-            action = transition & 3
-            ants[STATE + ant] = transition >> 2
-            ants[POSE + ant] = poses[pose + action]
-            visits[transition >> 3] = EXECUTED
-            trace[eaten] = pellet  # overwritten unless the ant eats it
-            ants[EATEN + ant] = eaten + (action == EAT)
-            food[ahead] = pick(action == EAT, 0, pellet)
+        first = _act(walkers, food, 0, *first)
+        second = _act(walkers, food, 1, *second)
+        third = _act(walkers, food, 2, *third)
+    for ant, (pose, state) in enumerate((first, second, third)):
+        walkers.ants[POSE + ant], walkers.ants[STATE + ant], walkers.visits[state] = pose, state, EXECUTED
 
 
 @inline
@@ -162,19 +171,23 @@ def note_executed(walkers: Walkers, base: int, nodes: Array, start: int) -> None
 
 
 @kernel
-def walk_trails(walkers: Walkers, nodes: Array, starts: Array, steps: int, food: Array, path: Array) -> None:
-    """Walk one program, given as opcodes with padding, from the poses `starts` on each ant's food.
+def walk_trails(walkers: Walkers, nodes: Array, food: Array, starts: Array, steps: int, eaten: Array) -> None:
+    """Walk one program on trails of one size. Each row of `food`, `starts` and `eaten` is for ANTS of them."""
+    compile_program(walkers, 0, nodes, 0)
+    for row in range(len(food)):
+        for ant in range(ANTS):
+            place_ant(walkers, ant, starts[row, ant], 0)
+        step(walkers, food[row], steps)
+        for ant in range(ANTS):
+            eaten[row, ant] = food_eaten(walkers, ant)
 
-    `food` receives what each ant ate. `path`, unless empty, receives the first ant's pose and food
-    after each step.
-    """
-    link(nodes, 0, len(nodes) - SPAN)
+
+@kernel
+def follow(walkers: Walkers, nodes: Array, food: Array, path: Array) -> None:
+    """Fill each further row of `path` with the ant's pose and food after one more step."""
     compile_program(walkers, 0, nodes, 0)
     for ant in range(ANTS):
-        place_ant(walkers, ant, starts[ant], 0)
-    for i in range(max(1, len(path))):
-        step(walkers, 1 if len(path) else steps)
-        if len(path):
-            path[i, 0], path[i, 1] = walkers.ants[POSE], food_eaten(walkers, 0)
-    for ant in range(ANTS):
-        food[ant] = food_eaten(walkers, ant)
+        place_ant(walkers, ant, path[0, 0], 0)
+    for i in range(1, len(path)):
+        step(walkers, food, 1)
+        path[i, 0], path[i, 1] = walkers.ants[POSE], food_eaten(walkers, 0)

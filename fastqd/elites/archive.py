@@ -6,7 +6,7 @@ from fastqd.elites.cvt import nearest_cell
 from fastqd.elites.state import DISCARDED, LINE, WIDE, Search
 from fastqd.kernels.grid import REJECTED, bin_position, offer
 from fastqd.kernels.jit import inline, stage, u64
-from fastqd.kernels.lanes import Vector, convert, load, magnitude, store, total, where, zeros
+from fastqd.kernels.lanes import Vector, convert, floored, fma, load, store, total, where, zeros
 from fastqd.kernels.loop import DONE, NEXT
 from fastqd.reliability import local_reliability
 
@@ -16,16 +16,19 @@ inline(local_reliability)
 @stage
 def find_bins(search: Search) -> int:
     """Find each child's bin, or discard it if a measure is out of range or its objective is not finite."""
-    measures, axes = search.measures, search.axes
-    for i in range(0, search.now.count, WIDE):
-        valid, place = magnitude(load(search.objectives, i, WIDE)) < np.inf, zeros(search.places, WIDE)
-        for axis in range(len(axes)):
-            low, high, bins = axes[axis, 0], axes[axis, 1], axes[axis, 2]
-            measure = load(measures, axis * measures.shape[1] + i, WIDE)
-            valid &= (measure >= low) & (measure <= high)
-            position = bin_position(where(valid, measure, low), low, high, bins)
-            place = place * int(bins) + convert(where(position < bins, position, bins - 1), np.int32)
-        store(search.places, i, where(valid, place, DISCARDED))
+    measures, axes, places = search.measures, search.axes, search.terms
+    for i in range(0, search.now.count, LINE):
+        store(places, i, load(search.objectives, i, LINE) * 0.0)  # NaN unless finite, and it stays so
+    for axis in range(len(axes)):
+        low, high, bins = axes[axis, 0], axes[axis, 1], axes[axis, 2]
+        for i in range(0, search.now.count, LINE):
+            measure = load(measures, axis * measures.shape[1] + i, LINE)
+            position = floored(bin_position(measure, low, high, bins))
+            place = fma(load(places, i, LINE), bins, where(position < bins - 1, position, bins - 1))
+            store(places, i, where((measure >= low) & (measure <= high), place, np.nan))
+    for i in range(0, search.now.count, LINE):
+        place = load(places, i, LINE)
+        store(search.places, i, convert(where(place > DISCARDED, place, DISCARDED), np.int32))
     return NEXT
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from fastqd.elites.state import DISCARDED, EMITTER_ROWS, LINE, RESTARTS, START, STEPS, WIDE, Search, stream
 from fastqd.elites.variation import clip_children, fill_normals, fill_uniform
 from fastqd.kernels.jit import inline, stage, u64
-from fastqd.kernels.lanes import Vector, fma, load, positions, store, total, where, zeros
+from fastqd.kernels.lanes import Vector, fma, load, lone, positions, store, total, where, zeros
 from fastqd.kernels.loop import NEXT
 from fastqd.kernels.maths import LN_2, exp2, log2
 from fastqd.kernels.random import below, draw
@@ -63,7 +63,7 @@ def sample(search: Search) -> int:
     dimension, share, stride = rules.dimension, rules.batch // rules.emitters, search.emitters.shape[2]
     if search.now.batch == 0:
         _begin(search)
-    fill_normals(noise, count * dimension, stream(search, STEPS))
+    fill_normals(search, noise, count * dimension, STEPS)
     for child in range(count):
         emitter = search.emitters[child // share]
         for i in range(0, dimension, WIDE):  # the excess lands where the next child goes
@@ -173,7 +173,7 @@ def _update(emitter: Array, n: int, weights: Array, steps: Array, scaled: Array)
             store(emitter, at, fma(load(emitter, at, WIDE), kept, _combine(scaled, 0, parents + 1, steps, i, stride)))
         widest = max(widest, emitter[COVARIANCE + j, j])
     growth = min(1.0, c_sigma / damping * (length - 1) / 2)
-    numbers[SIGMA] *= total(exp2(zeros(steps, 1) + growth / LN_2))
+    numbers[SIGMA] *= total(exp2(lone(growth / LN_2)))
 
     numbers[STALE] += 1
     if numbers[STALE] > 0.5 / (n * (c_one + c_mu)):  # the covariance moves slowly, so factor it now and then
@@ -181,11 +181,6 @@ def _update(emitter: Array, n: int, weights: Array, steps: Array, scaled: Array)
         if not _factor(emitter, n):
             return False
     return MIN_STEP <= numbers[SIGMA] * np.sqrt(widest) < 1e150
-
-
-@inline
-def _log2(x: float, like: Array) -> Any:
-    return total(log2(zeros(like, 1) + x))
 
 
 @stage
@@ -197,7 +192,7 @@ def adapt(search: Search) -> int:
     gains, tiers, order = work[:share], work[share : 2 * share], work[2 * share : 3 * share]
     weights, steps, scale = work[3 * share : 3 * share + parents], work[4 * share :], 0.0
     for k in range(parents):
-        weights[k] = _log2((parents + 0.5) / (k + 1), work)
+        weights[k] = total(log2(lone((parents + 0.5) / (k + 1))))
         scale += weights[k]
     for k in range(parents):
         weights[k] /= scale

@@ -22,6 +22,7 @@ VARIATIONS = ("polynomial", "gaussian", "iso-line", "cma-me", "cma-mae", "random
 CMA = ("cma-me", "cma-mae")
 
 MAX_DIMENSION = 100_000
+MAX_BATCH_GENES = 1_000_000_000
 MAX_BINS = 10_000_000
 MAX_GRID_MEASURES, MAX_CVT_MEASURES = 6, 20
 MAX_CELLS, MAX_CELLS_OF_MANY_MEASURES = 100_000, 25_000
@@ -223,6 +224,8 @@ class MapElites(Condition):
 
     def _check_problem(self) -> None:
         domain, landscape = self.domain, self.landscape
+        if (genes := max(self.first_batch, min(self.batch, self.evaluations)) * self.dimension) > MAX_BATCH_GENES:
+            raise InputError(f"A batch would have {genes:,} genes; the limit is {MAX_BATCH_GENES:,}, so lower batch.")
         if isinstance(self.problem, Problem):
             if self.dimension != (self.problem.dimension or self.dimension):
                 raise InputError(
@@ -308,7 +311,7 @@ class MapElites(Condition):
         genes, measures = self.dimension + 8, len(self.domain.measures)
         matrices = 2 * self.emitters * self.dimension * (self.dimension + 32) * (self.variation in CMA)
         batch = max(self.first_batch, min(self.batch, self.evaluations))
-        return 8 * ((3 * batch + 2 * self._slots()) * (genes + measures) + 6 * math.prod(self.shape) + matrices)
+        return 8 * ((5 * batch + 2 * self._slots()) * (genes + measures) + 6 * math.prod(self.shape) + matrices)
 
     def disk(self, keep: bool) -> int:
         elites = self._slots() * (self.dimension + len(self.domain.measures) + 1) * keep

@@ -10,6 +10,7 @@ from fastqd.elites.settings import CHECKPOINTS, CMA, MapElites
 from fastqd.kernels.grid import PADDING, Grid, empty_grid
 from fastqd.kernels.jit import aligned, fields, inline
 from fastqd.kernels.random import draw, key_of
+from fastqd.kernels.variates import NORMAL, table_of
 from fastqd.records import Array
 from fastqd.user.probes import users_generator
 
@@ -19,7 +20,7 @@ DISCARDED = -1
 EMITTER_ROWS = 6  # the vectors that a CMA emitter keeps beside its two matrices
 
 # The streams of one batch.
-START, PARENTS, MATES, STEPS, CHOICES, LINES, RESTARTS = range(7)
+START, PARENTS, MATES, STEPS, CHOICES, LINES, RESTARTS, REDRAWS = range(8)
 
 CURVES = {"evaluations": np.int64, "reliability": float, "coverage": float, "qd_score": float, "best": float}
 CHECKPOINT = np.dtype([*CURVES.items(), ("mean", float), ("batch", np.int64)])
@@ -31,8 +32,12 @@ class Search(NamedTuple):
     rules: Any  # the settings, as kernels read them
     now: Any  # counters; `now.count` is the size of this batch
     bounds: Array  # (2, dimension + WIDE): low and high, repeated so that a flat loop can start at any gene
+    normal: Array  # the table for normal variates
+    peaked: Array  # the same for polynomial mutation's steps
     children: Array  # flat, a solution after another
     terms: Array  # scratch of the same size
+    chosen: Array  # the indices of the genes that mutate
+    indices: Array  # scratch of the same size
     objectives: Array  # by child
     measures: Array  # by measure and child
     places: Array  # by child: its bin or cell, or DISCARDED
@@ -91,6 +96,7 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
             total_bins=bins,
             uniform=settings.start == "uniform",
             clips=settings.clips,
+            one_range=bool((limits == limits[0]).all()),
             annealing=settings.variation == "cma-mae",
             sign=domain.sign,
             worst=worst,
@@ -100,8 +106,12 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
         ),
         now=fields(batch=0, count=settings.first_batch, evaluations=0, discards=0, checkpoint=0, row=0),
         bounds=np.ascontiguousarray(limits[np.arange(dimension + WIDE) % len(limits)].T),
+        normal=table_of(NORMAL),
+        peaked=table_of(settings.eta),
         children=aligned(batch * dimension + 4 * WIDE),
         terms=aligned(batch * dimension + 4 * WIDE),
+        chosen=np.arange(batch * dimension + 4 * WIDE, dtype=np.uint32),
+        indices=aligned(batch * dimension + 4 * WIDE).view(np.uint64),
         objectives=aligned(batch + 2 * WIDE),
         measures=aligned(measures, batch),
         places=np.empty(batch, np.int32),

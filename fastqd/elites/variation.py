@@ -1,22 +1,19 @@
-"""Stages that make a batch of children from the elites.
+"""Stages that make a batch of children from the elites. They run flat over the batch's genes."""
 
-They run flat over the batch's genes, WIDE at a time, whatever the dimension. Gene `i` of the batch
-takes draw `i` of a stream.
-"""
-
+import math
 from typing import Any
 
 import numpy as np
 
-from fastqd.elites.state import CHOICES, LINE, LINES, MATES, PARENTS, START, STEPS, WIDE, Search, stream
+from fastqd.elites.choosing import choose_genes
+from fastqd.elites.state import CHOICES, LINE, LINES, MATES, PARENTS, REDRAWS, START, STEPS, WIDE, Search, stream
 from fastqd.kernels.jit import i64, inline, stage, u64
-from fastqd.kernels.lanes import Vector, convert, fma, load, positions, store, where
+from fastqd.kernels.lanes import Vector, convert, fma, load, positions, rarely, store, where
 from fastqd.kernels.loop import NEXT
-from fastqd.kernels.maths import clip, normals, power
+from fastqd.kernels.maths import clip, exp2, log2
 from fastqd.kernels.random import draws, units
+from fastqd.kernels.variates import fill_variates
 from fastqd.records import Array
-
-PAIRS = WIDE // 2  # Box and Muller's pair j of a span gives its genes j and PAIRS + j
 
 
 @inline
@@ -25,18 +22,8 @@ def _wide(key: int, first: int) -> Vector:
 
 
 @inline
-def _normal_pairs(key: int, first: int) -> tuple[Vector, Vector]:
-    """The standard normals `first` to `first + WIDE` of a stream, in two halves."""
-    offsets = positions(np.uint64, PAIRS)
-    return normals(draws(key, first, offsets), draws(key, first + PAIRS, offsets))
-
-
-@inline
-def fill_normals(target: Array, count: int, key: int) -> None:
-    for i in range(0, count, WIDE):
-        first, second = _normal_pairs(key, i)
-        store(target, i, first)
-        store(target, i + PAIRS, second)
+def fill_normals(search: Search, target: Array, count: int, purpose: int) -> None:
+    fill_variates(target, count, search.normal, stream(search, purpose), search.indices)
 
 
 @inline
@@ -74,7 +61,7 @@ def _sample(search: Search) -> None:
     if search.rules.uniform:
         fill_uniform(search.children, genes, stream(search, START), search.bounds)
     else:
-        fill_normals(search.children, genes, stream(search, START))
+        fill_normals(search, search.children, genes, START)
         clip_children(search)
 
 
@@ -110,40 +97,76 @@ def _copy_parents(search: Search) -> None:
             store(search.children, child * dimension + i, load(search.elites, parent + i, LINE))
 
 
+@inline
+def _draw_steps(search: Search, rate: float, table: Array) -> int:
+    """Put the genes that mutate in `chosen` and a variate for each in `terms`. Return how many they are."""
+    count = choose_genes(search.chosen, search.now.count * search.rules.dimension, rate, stream(search, CHOICES))
+    fill_variates(search.terms, count, table, stream(search, STEPS), search.indices)
+    return count
+
+
+@inline
+def _range_of(bounds: Array, index: Any) -> tuple[float, float]:
+    gene = index % u64(bounds.shape[1] - WIDE)
+    return bounds[0, gene], bounds[1, gene]
+
+
+@inline
+def _step_within_bounds(search: Search, count: int, one_range: bool) -> int:
+    """Take the steps that stay within bounds. Move the rest to the front, and return how many they are."""
+    children, chosen, steps, left = search.children, search.chosen, search.terms, 0
+    low, high = search.bounds[0, 0], search.bounds[1, 0]
+    for i in range(count):
+        index = chosen[i]
+        low, high = (low, high) if one_range else _range_of(search.bounds, index)
+        moved = children[index] + steps[i] * (high - low)
+        if rarely((moved < low) | (moved > high)):
+            search.indices[left], steps[left], left = index, steps[i], left + 1
+        else:
+            children[index] = moved
+    return left
+
+
+@inline
+def _step_by_formula(search: Search, count: int) -> None:
+    """Deb's formula for the first of `indices`, in the directions `terms`. `twice` is his 2u, or 2 - 2u going up."""
+    children, indices, steps, order = search.children, search.indices, search.terms, search.rules.eta + 1.0
+    shares, key = search.objectives, stream(search, REDRAWS)
+    for first in range(0, count, WIDE):
+        for i in range(min(WIDE, count - first)):
+            x, (low, high) = children[indices[first + i]], _range_of(search.bounds, u64(indices[first + i]))
+            shares[i] = (high - x if steps[first + i] < 0 else x - low) / (high - low)
+        twice, behind = units(_wide(key, first)), exp2(log2(load(shares, 0, WIDE)) * order)
+        store(shares, 0, 1.0 - exp2(log2(fma(1.0 - twice, behind, twice)) / order))
+        for i in range(min(WIDE, count - first)):
+            x, (low, high) = children[indices[first + i]], _range_of(search.bounds, u64(indices[first + i]))
+            moved = x + math.copysign(shares[i], steps[first + i]) * (high - low)
+            children[indices[first + i]] = min(max(moved, low), high)
+
+
 @stage
 def polynomial(search: Search) -> int:
-    """Deb's bounded polynomial mutation."""
-    if search.grid.filled[0] == 0:
-        return NEXT
-    _copy_parents(search)
-    rules, children, key, gene = search.rules, search.children, stream(search, STEPS), 0
-    dimension, rate, order = rules.dimension, rules.mutation_rate, rules.eta + 1.0
-    for i in range(0, search.now.count * dimension, WIDE):
-        x, chance = load(children, i, WIDE), units(_wide(key, i))
-        low, high = _bounds_at(search.bounds, gene)
-        twice = chance * (2.0 / rate)  # 2u: given that the gene mutates, `chance` is uniform below the rate
-        down = twice < 1.0
-        twice = where(down, twice, 2.0 - twice)
-        width = high - low
-        behind = power(where(down, high - x, x - low) / width, order)
-        step = (1.0 - power(fma(1.0 - twice, behind, twice), 1.0 / order)) * width
-        store(children, i, where(chance < rate, clip(where(down, x - step, x + step), low, high), x))
-        gene = _next_gene(gene, WIDE % dimension, dimension)
+    """Deb's bounded polynomial mutation.
+
+    In each direction, his bounded step is the unbounded one, given that it stays within the bound. So an
+    unbounded step that does stay has the right distribution, and only the others need his formula.
+    """
+    if search.grid.filled[0]:
+        _copy_parents(search)
+        count = _draw_steps(search, search.rules.mutation_rate, search.peaked)
+        _step_by_formula(search, _step_within_bounds(search, count, search.rules.one_range))
     return NEXT
 
 
 @inline
 def _add_noise(search: Search, rate: float) -> None:
-    children, sigma = search.children, search.rules.sigma
-    key, choices, threshold = stream(search, STEPS), stream(search, CHOICES), u64(rate * 2.0**32)
-    for i in range(0, search.now.count * search.rules.dimension, WIDE):
-        first, second = _normal_pairs(key, i)
-        if rate < 1.0:
-            bits = draws(choices, i, positions(np.uint64, PAIRS))
-            first = where(bits >> 32 < threshold, first, 0.0)
-            second = where(bits & 0xFFFFFFFF < threshold, second, 0.0)
-        store(children, i, fma(first, sigma, load(children, i, PAIRS)))
-        store(children, i + PAIRS, fma(second, sigma, load(children, i + PAIRS, PAIRS)))
+    count, sigma = _draw_steps(search, rate, search.normal), search.rules.sigma
+    if rate == 1.0:
+        for i in range(0, count, WIDE):
+            store(search.children, i, load(search.children, i, WIDE) + load(search.terms, i, WIDE) * sigma)
+    else:
+        for i in range(count):
+            search.children[search.chosen[i]] += search.terms[i] * sigma
     clip_children(search)
 
 
@@ -162,7 +185,7 @@ def iso_line(search: Search) -> int:
         return NEXT
     _copy_parents(search)
     pick_elites(search, MATES)
-    fill_normals(search.objectives, search.now.count, stream(search, LINES))
+    fill_normals(search, search.objectives, search.now.count, LINES)
     children, dimension, stride = search.children, search.rules.dimension, search.elites.shape[1]
     for child in range(search.now.count):
         mate, share = i64(search.places[child]) * stride, search.objectives[child] * search.rules.line_sigma

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 from fastqd import reliability
 from fastqd.notes import note
@@ -89,6 +89,17 @@ def stage(function: F) -> F:
 def inline(function: F) -> F:
     """Compile a function into each kernel that calls it."""
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def keep_apart(typing: Any) -> Any:
+    """Never inline the function that calls this, so that its loop has the registers to itself."""
+    return numba.void(), lambda context, builder, *_: builder.function.attributes.add("noinline")
+
+
+def helper(function: F) -> F:
+    """Compile a function that kernels call, and that may `keep_apart`."""
+    return cast(F, register_jitable(forceinline=False, **_OPTIONS)(function))
 
 
 def aligned(*shape: int) -> Array:

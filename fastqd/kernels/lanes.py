@@ -39,8 +39,10 @@ def _primitive(typer: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(prefer_literal=True)(typer))
 
 
-def _shuffle(builder: Any, vector: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks))
+def _shuffle(builder: Any, picks: list[int], vector: Any, second: Any = None) -> Any:
+    return builder.shuffle_vector(
+        vector, second or vector, ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks)
+    )
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
@@ -48,7 +50,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> 
         return value
     empty = ir.Constant(context.get_value_type(lanes), None)
     first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), ir.IntType(32)(0))
-    return _shuffle(builder, first, [0] * lanes.count)
+    return _shuffle(builder, [0] * lanes.count, first)
 
 
 def _common(*kinds: Any) -> Any:
@@ -91,13 +93,18 @@ for _symbol, _name in {"<": "lt", "<=": "le", "==": "eq", ">=": "ge", ">": "gt"}
     _define([getattr(operator, _name)], "fcmp_ordered", "icmp_signed", "icmp_unsigned", _symbol)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    index = context.cast(builder, values[1], signature.args[1], types.intp)
+def _element(context: Any, builder: Any, kind: Any, value: Any, index: Any, count: int = 1) -> Any:
+    """The address of an array's element, from which `count` will be used."""
+    array = context.make_array(kind)(context, builder, value)
     if context.enable_boundscheck:
-        for end in (index, builder.add(index, index.type(lanes.count - 1))):
+        for end in (index, builder.add(index, index.type(count - 1))):
             cgutils.do_boundscheck(context, builder, end, array.nitems)
-    return builder.bitcast(builder.gep(array.data, [index]), context.get_value_type(lanes).as_pointer())
+    return builder.gep(array.data, [index])
+
+
+def _address(context: Any, builder: Any, kind: Any, value: Any, index: Any, lanes: Lanes) -> Any:
+    first = _element(context, builder, kind, value, index, lanes.count)
+    return builder.bitcast(first, context.get_value_type(lanes).as_pointer())
 
 
 @_primitive
@@ -108,9 +115,9 @@ def load(typing: Any, array: Any, index: Any, count: Any) -> Any:
     lanes = Lanes(array.dtype, count.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, lanes), align=1)
+        return builder.load(_address(context, builder, array, values[0], values[1], lanes), align=1)
 
-    return lanes(array, index, count), lower
+    return lanes(array, types.intp, count), lower
 
 
 @_primitive
@@ -118,9 +125,35 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Write all lanes to a contiguous array from the flat `index` on."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], lanes), align=1)
 
-    return (types.void(array, index, lanes), lower) if array.dtype == lanes.dtype else None
+    return (types.void(array, types.intp, lanes), lower) if array.dtype == lanes.dtype else None
+
+
+@_primitive
+def gather_pairs(typing: Any, array: Any, indices: Any, first: Any, count: Any) -> Any:
+    """`array[at]` and `array[at + 1]`, where `at` is `count` (a constant) 64-bit indices from `first` on."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    lanes = Lanes(array.dtype, count.literal_value)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def pairs(numbers: range) -> Any:
+            """These lanes' pairs, end to end."""
+            if (length := len(numbers)) > 1:
+                return _shuffle(
+                    builder, list(range(2 * length)), pairs(numbers[: length // 2]), pairs(numbers[length // 2 :])
+                )
+            at = builder.add(values[2], values[2].type(numbers[0]))
+            index = builder.load(_element(context, builder, indices, values[1], at))
+            return builder.load(_address(context, builder, array, values[0], index, Lanes(array.dtype, 2)), align=1)
+
+        even, odd = (pairs(range(side, lanes.count, 2)) for side in (0, 1))
+        picks = [lane // 2 * 2 + lane % 2 * lanes.count for lane in range(lanes.count)]
+        columns = [_shuffle(builder, [pick + column for pick in picks], even, odd) for column in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    return types.UniTuple(lanes, 2)(array, indices, types.intp, count), lower
 
 
 @_primitive
@@ -146,6 +179,13 @@ def zeros(typing: Any, array: Any, count: Any) -> Any:
 
 
 @_primitive
+def lone(typing: Any, x: Any) -> Any:
+    """One float as one lane, for the functions of lanes. `total` turns it back."""
+    lanes = Lanes(types.float64, 1)
+    return lanes(x), lambda context, builder, _, values: _spread(context, builder, values[0], x, lanes)
+
+
+@_primitive
 def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     """Choose lane by lane. One of the two choices may be a scalar."""
 
@@ -165,6 +205,18 @@ def pick(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
         return choice
 
     return types.int64(types.boolean, types.int64, types.int64), lower
+
+
+@_primitive
+def rarely(typing: Any, condition: Any) -> Any:
+    """The condition, with a hint to lay out the code for when it is false."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
+        expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+        return builder.call(expect, [values[0], cgutils.false_bit])
+
+    return types.boolean(types.boolean), lower
 
 
 def _llvm(name: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -192,14 +244,19 @@ def rounded(typing: Any, x: Any) -> Any:
 
 
 @_primitive
+def floored(typing: Any, x: Any) -> Any:
+    return x(x), lambda *arguments: _llvm("floor", *arguments)
+
+
+@_primitive
 def magnitude(typing: Any, x: Any) -> Any:
     return x(x), lambda *arguments: _llvm("fabs", *arguments)
 
 
 @_primitive
 def view(typing: Any, lanes: Any, dtype: Any) -> Any:
-    """The same bits as lanes of another type of the same size."""
-    result = Lanes(dtype.dtype, lanes.count)
+    """The same bits as lanes of another type."""
+    result = Lanes(dtype.dtype, lanes.count * lanes.dtype.bitwidth // dtype.dtype.bitwidth)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(values[0], context.get_value_type(result))
@@ -209,12 +266,12 @@ def view(typing: Any, lanes: Any, dtype: Any) -> Any:
 
 @_primitive
 def convert(typing: Any, lanes: Any, dtype: Any) -> Any:
-    """Widen unsigned lanes, or cut the fraction off float lanes."""
+    """Widen unsigned lanes, make floats of signed lanes, or cut the fraction off float lanes."""
     result = Lanes(dtype.dtype, lanes.count)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        instruction = builder.fptosi if lanes.dtype in types.real_domain else builder.zext
-        return instruction(values[0], context.get_value_type(result))
+        name = "fptosi" if lanes.dtype in types.real_domain else "sitofp" if lanes.dtype.signed else "zext"
+        return getattr(builder, name)(values[0], context.get_value_type(result))
 
     return result(lanes, dtype), lower
 
@@ -226,7 +283,7 @@ def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             vector, half = values[0], lanes.count // 2
             while half:
-                halves = (_shuffle(builder, vector, list(range(at, at + half))) for at in (0, half))
+                halves = (_shuffle(builder, list(range(at, at + half)), vector) for at in (0, half))
                 vector, half = combine(builder, *halves), half // 2
             return builder.extract_element(vector, ir.IntType(32)(0))
 

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from fastqd.kernels.jit import inline
-from fastqd.kernels.lanes import Vector, fma, magnitude, rounded, sqrt, view, where
-from fastqd.kernels.random import ONE_BITS, units
+from fastqd.kernels.lanes import Vector, fma, magnitude, rounded, view, where
+from fastqd.kernels.random import ONE_BITS
 
 # sin(pi r) / r in r**2, for |r| <= 1/2
 _SINE = (
@@ -22,6 +22,18 @@ _SINE = (
     2.5501640398618677,
     -5.1677127800497855,
     3.1415926535897927,
+)
+# (1 - cos(2 pi r)) / r**2 in r**2, for |r| <= 1/2
+_VERSINE = (
+    0.0323606421740617,
+    -0.2801554382171265,
+    1.7139271983490258,
+    -7.9034684453179835,
+    26.42625092448244,
+    -60.2446410876684,
+    85.45681719978207,
+    -64.93939402260354,
+    19.739208802178617,
 )
 # log2((1 + s) / (1 - s)) / s in s**2, for |s| <= 3 - sqrt(8)
 _LOGARITHM = (
@@ -70,8 +82,8 @@ def _sin_pi(r: Vector) -> Vector:
 @inline
 def versine(turns: Vector) -> Vector:
     """1 - cos(2 pi turns)."""
-    sine = _sin_pi(turns - rounded(turns))
-    return (sine + sine) * sine
+    r = turns - rounded(turns)
+    return r * r * _horner(r * r, _VERSINE)
 
 
 @inline
@@ -97,31 +109,6 @@ def exp2(x: Vector) -> Vector:
     shifted = x + _WHOLE
     fraction = _horner(x - (shifted - _WHOLE), _POWER)
     return view(view(fraction, np.uint64) + (view(shifted, np.uint64) << 52), np.float64)
-
-
-@inline
-def power(base: Vector, exponent: float) -> Vector:
-    """For a base from 0 to 1 and a positive exponent."""
-    whole = int(exponent)
-    if whole != exponent or whole > 1024:
-        return exp2(log2(base) * exponent)
-    while whole & 1 == 0:
-        base, whole = base * base, whole >> 1
-    result = base
-    while whole > 1:
-        base, whole = base * base, whole >> 1
-        if whole & 1:
-            result = result * base
-    return result
-
-
-@inline
-def normals(radius_bits: Vector, angle_bits: Vector) -> tuple[Vector, Vector]:
-    """Two lanes of standard normals from two of random bits, by Box and Muller's method."""
-    radius = sqrt(log2(1.0 - units(radius_bits)) * (-2.0 * LN_2))
-    half_turns = units(angle_bits) - 0.5  # the right half of the circle; the lowest bit picks the half
-    across = view(view(radius, np.uint64) ^ (angle_bits << 63), np.float64)
-    return across * _sin_pi(0.5 - magnitude(half_turns)), radius * _sin_pi(half_turns)
 
 
 @inline
