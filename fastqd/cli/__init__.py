@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fastqd.cli import ants, files, reading, sweeping
+from fastqd.cli import ants, files, reading, sweeping, timing
 from fastqd.cli.options import with_flag_values
 from fastqd.errors import InputError, RunFailedError, WorkerError, WriteError
 from fastqd.version import __version__
@@ -21,7 +21,7 @@ app = typer.Typer(
 for _command in (
     *(sweeping.reproduce, sweeping.ant, sweeping.map_elites, sweeping.run, sweeping.template),
     *(reading.summary, reading.compare, reading.export, reading.plot, reading.report),
-    *(files.extend, files.replay, files.merge, ants.walk),
+    *(files.extend, files.replay, files.merge, ants.walk, timing.bench),
 ):
     app.command()(_command)
 app.add_typer(ants.trails, name="trails")

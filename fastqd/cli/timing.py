@@ -1,0 +1,39 @@
+"""The command that measures speed."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fastqd.cli.options import Workers, option
+from fastqd.errors import InputError
+
+
+def bench(
+    out: Annotated[Path | None, option("Write the figures to this JSON file.", "FILE", "--out", "-o")] = None,
+    compare: Annotated[Path | None, option("Show each figure's ratio to that in an earlier file.", "FILE")] = None,
+    workers: Workers = None,
+    seconds: Annotated[float, typer.Option(help="Time spent on each figure.", metavar="X", min=0, max=60)] = 0.5,
+) -> None:
+    """Measure speed and memory on this machine, in under a minute.
+
+    Methods run at their default settings, on one core. The sweeps are of quality runs.
+    """
+    from fastqd import bench
+    from fastqd.sweeps.provenance import processor, versions
+    from fastqd.sweeps.workers import worker_count
+
+    earlier, cores = bench.read_figures(compare) if compare else {}, worker_count(workers)
+    if out and out.exists():
+        bench.read_figures(out)  # replace only a file of this kind
+    elif out and not out.parent.is_dir():
+        raise InputError(f"There is no folder {out.parent}; name another file.")
+    print(f"{processor()}; {versions()}\n")
+    figures = []
+    for figure in bench.measure(seconds, cores):
+        before = earlier.get((figure.name, figure.unit))
+        ratio = f"{figure.value / before:.2f} times the earlier figure" if before else ""
+        print(f"{figure.name:27} {figure.value:15,.{int(figure.value < 1000)}f} {figure.unit:14} {ratio}".rstrip())
+        figures.append(figure)
+    if out:
+        out.write_text(bench.as_json(figures) + "\n")
