@@ -65,9 +65,7 @@ def _hamming() -> Callable[[int], float]:
     """Behaviors of 40 pellets, against an archive of 4,096."""
     behaviors = np.random.default_rng(0).integers(1, 90, (4096, 40), np.uint8)
     nearest = np.empty(256, np.int64)
-    return lambda _: (
-        len(behaviors) * archive.compare_all(archive.make_archive(*behaviors.shape, np.uint8), behaviors, nearest)
-    )
+    return lambda _: len(behaviors) * archive.compare_all(archive.make_archive(4096, 40, np.uint8), behaviors, nearest)
 
 
 def _rastrigin() -> Callable[[int], float]:

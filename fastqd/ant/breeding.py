@@ -16,7 +16,7 @@ from fastqd.records import Array
 # The draws of one child.
 OPERATOR, POINT, SUBTREE, MATE_POINT = range(4)
 
-PATIENCE = 200_000  # tries in a row that may fail to give a new program
+FREE_TRIES, TRIES_EACH = 200_000, 100  # for a first population: at any size, and for each new program found
 
 
 @inline
@@ -50,9 +50,9 @@ def _ramped_half_and_half(run: Run) -> int:
     for i in range(len(buckets)):
         buckets[i] = -1
     key, end = stream(rules, generation, CHILDREN), region_start(rules, generation & 1)
-    limit, row, tries, last_success = end + rules.room, 0, 0, 0
+    limit, row, tries, least, most = end + rules.room, 0, 0, rules.initial_min_depth, rules.initial_max_depth
     while row < rules.population:
-        height = random_tree(nodes, draw(key, tries), rules.initial_min_depth, rules.initial_max_depth, stack)
+        height = random_tree(nodes, draw(key, tries), least, most, rules.max_depth, stack)
         tries += 1
         if height <= rules.max_depth:
             size = size_of(nodes[0])
@@ -63,8 +63,8 @@ def _ramped_half_and_half(run: Run) -> int:
             new = population[row]
             new.start, new.size, new.behavior, new.fresh = end, size, UNKNOWN, True
             if _is_new(nodes, population, buckets, row):
-                row, end, last_success = row + 1, end + size, tries
-        if tries - last_success > PATIENCE:
+                row, end = row + 1, end + size
+        if tries > FREE_TRIES + TRIES_EACH * row:
             raise InputError(
                 "These depths give too few distinct programs to fill the population; "
                 "raise max_depth or initial_max_depth, or lower population."
@@ -139,7 +139,10 @@ def breed(run: Run) -> int:
                 donor, second_child = mate.start + mate_point, True
                 height = height_of(nodes, donor)
             else:
-                donor, height = 0, random_tree(nodes, draw(key, SUBTREE), 0, rules.mutation_depth, run.whole)
+                donor, height = (
+                    0,
+                    random_tree(nodes, draw(key, SUBTREE), 0, rules.mutation_depth, rules.max_depth, run.whole),
+                )
         else:
             point, donor = -1, parent.start
         if end + parent.size + size_of(nodes[u64(donor)]) > limit:

@@ -60,13 +60,16 @@ def _fill_sizes(nodes: Array, end: int, ends: Array) -> None:
 
 
 @inline
-def random_tree(nodes: Array, key: int, min_depth: int, max_depth: int, stack: Array) -> int:
-    """Begin `nodes` with a tree by the full or the grow method, to a random depth limit. Return its height."""
+def random_tree(nodes: Array, key: int, min_depth: int, max_depth: int, allowed: int, stack: Array) -> int:
+    """Begin `nodes` with a tree by the full or the grow method, to a random depth limit. Return its height.
+
+    A tree is left unfinished once it is higher than allowed.
+    """
     bits = draw(key, 0)
     limit = min_depth + below(bits, max_depth - min_depth + 1) << DEPTH_SHIFT
     lowest = pick((bits & 1) == 1, IF_FOOD_AHEAD, 0)  # full picks no terminal above the limit
     end, place, deepest, waiting = 0, 0, 0, 0  # a place is a node's depth and ELSE flag
-    while waiting >= 0:
+    while waiting >= 0 and deepest >> DEPTH_SHIFT <= allowed:
         bits = draw(key, 1 + end)
         opcode = pick(place >= limit, below(bits, 3), lowest + below(bits, 6 - lowest))
         nodes[u64(end)] = opcode | place

@@ -9,6 +9,7 @@ from fastqd.errors import InputError
 from fastqd.records import Array, Record
 from fastqd.store.contents import Batch, Finished
 from fastqd.store.journal import writing_to
+from fastqd.store.union import Union, sources_of
 from fastqd.sweeps.coordinator import Where
 from fastqd.sweeps.provenance import provenance
 from fastqd.sweeps.restore import Restorer, recompute
@@ -34,6 +35,8 @@ def replay_runs(
     stored, sweep, mismatches = restorer.stored, provenance(command), {}
     if out and any(out.resolve() == Path(source.name).resolve() for source in stored.sources):
         raise InputError("A replay does not write to the file that it reads; name another, and merge them if you wish.")
+    if out:
+        Union([*sources_of(out), *stored.sources])  # refuses runs that do not belong together
     with writing_to(out) if out else contextlib.nullcontext() as journal:
         written: set[str] = set()
         for some, records in recompute(restorer, rows, np.ones(len(rows), bool), where, progress):

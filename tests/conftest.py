@@ -1,0 +1,37 @@
+import logging
+import shlex
+import sys
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+from fastqd.cli import main
+from fastqd.notes import LOGGER
+from tests.support import Outcome
+
+matplotlib.use("agg")
+settings.register_profile("fastqd", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("fastqd")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    LOGGER.setLevel(logging.INFO)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run a command in this process, and check its exit status."""
+
+    def run(command, *more, status=0):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["fastqd", *shlex.split(command), *map(str, more)])
+        with pytest.raises(SystemExit) as leaving:
+            main()
+        outcome = Outcome(*capsys.readouterr())
+        assert leaving.value.code == status, outcome
+        return outcome
+
+    return run
