@@ -64,13 +64,16 @@ def sample(search: Search) -> int:
     if search.now.batch == 0:
         _begin(search)
     fill_normals(search, noise, count * dimension, STEPS)
-    for child in range(count):
-        emitter = search.emitters[child // share]
-        for i in range(0, dimension, WIDE):  # the excess lands where the next child goes
-            factor = (COVARIANCE + dimension) * stride + i
-            step = _combine(noise, child * dimension, min(i + WIDE, dimension), emitter, factor, stride)
-            moved = fma(step, emitter[NUMBERS, SIGMA], load(emitter, MEAN * stride + i, WIDE))
-            store(search.children, child * dimension + i, moved)
+    for first in range(0, count, share):
+        emitter = search.emitters[first // share]
+        # A band of the factor stays in the cache for all the children. The last goes first: its excess
+        # lands where the next child begins.
+        for i in range((dimension - 1) // WIDE * WIDE, -1, -WIDE):
+            band = (COVARIANCE + dimension) * stride + i
+            for child in range(first, min(first + share, count)):
+                step = _combine(noise, child * dimension, min(i + WIDE, dimension), emitter, band, stride)
+                moved = fma(step, emitter[NUMBERS, SIGMA], load(emitter, MEAN * stride + i, WIDE))
+                store(search.children, child * dimension + i, moved)
     clip_children(search)
     return NEXT
 

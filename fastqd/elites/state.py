@@ -90,6 +90,7 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
     limits = np.array(domain.bounds or ((-np.inf, np.inf),))
     counts = (1,) * measures if settings.cells else settings.bins
     numbers = [0 if isinstance(value, str) else value for value in settings.parameters().values()]
+    stride = padded(dimension, WIDE) + LINE  # an odd number of lines, so that rows spread over the cache
     return Search(
         rules=fields(
             key=key_of(seed) if key is None else key,
@@ -122,8 +123,8 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
         reference=quality,
         checkpoints=_checkpoints(settings),
         thresholds=np.full(bins * adaptive, worst if settings.variation == "cma-mae" else -np.inf),
-        emitters=aligned(settings.emitters * adaptive, 2 * dimension + EMITTER_ROWS, padded(dimension, WIDE)),
-        work=aligned(adaptive * (settings.batch // settings.emitters + 1) * (4 + padded(dimension, WIDE))),
+        emitters=aligned(settings.emitters * adaptive, 2 * dimension + EMITTER_ROWS, stride),
+        work=aligned(adaptive * (settings.batch // settings.emitters + 1) * (4 + stride)),
         parameters=np.array(numbers, float),
         rng=users_generator(seed) if settings.functions else _NO_GENERATOR,
     )

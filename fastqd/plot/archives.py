@@ -12,7 +12,7 @@ from fastqd.analysis.grids import local_reliabilities, reference_grid, sign_of
 from fastqd.elites.problems import LANDSCAPES
 from fastqd.errors import InputError
 from fastqd.plot.distributions import draw_band
-from fastqd.plot.style import FAINT, axes, check_count, legend, literal, looks, tidy
+from fastqd.plot.style import FAINT, axes, check_count, legend, literal, looks, size_with_legend, tidy
 from fastqd.records import Array
 from fastqd.results import Results
 from fastqd.settings import choose
@@ -102,7 +102,8 @@ def reference(results: Results, *, ax: Axes | None = None, reference: str | None
     """The reference that one condition's reliability is measured against."""
     (index, _), ax = _one_condition(results), axes(ax, _SIZE)
     grid, description = reference_grid(results, index, reference), results.descriptions[index]
-    ax.set_title(f"Reference ({reference or description.settings['reference']})", fontsize="medium")
+    kind = reference or description.settings["reference"]
+    ax.set_title(f"{literal(results.labels[index], 40)}\nreference: {kind}", fontsize="medium")
     return _draw(ax, results, index, grid, objective_label(results), sign_of(description), None, True)
 
 
@@ -122,7 +123,7 @@ def share(results: Results, *, ax: Axes | None = None, band: str = "interval") -
     """The share of bins whose elite is at least as good as each objective."""
     conditions, style = with_grids(results), looks(results)
     check_count(len(conditions))
-    ax, lines, signs = axes(ax, (8.0, max(4.0, 0.2 * len(conditions)))), [], set()
+    ax, lines, signs = axes(ax, size_with_legend([results.labels[index] for index, _ in conditions])), [], set()
     for index, runs in conditions:
         sign = sign_of(results.descriptions[index])
         ends = np.array([(np.nanmin(grid), np.nanmax(grid)) for grid in runs.arrays("grids", "objective")])
@@ -151,5 +152,7 @@ def surface(problem: str = "rastrigin", *, ax: Any = None) -> Any:
     colours = "viridis" if LANDSCAPES[problem].reach else "viridis_r"
     ax.plot_surface(x, y, z, cmap=colours, rstride=1, cstride=1, linewidth=0, antialiased=False, rasterized=True)
     ax.set(xlabel="Gene 0", ylabel="Gene 1", zlabel="Objective", title=problem)
-    ax.set_box_aspect(None, zoom=0.9)
+    ax.tick_params(axis="z", pad=7)
+    ax.zaxis.labelpad = 14
+    ax.set_box_aspect(None, zoom=0.87)
     return ax

@@ -10,7 +10,7 @@ from fastqd.analysis.metrics import Data, label_of
 from fastqd.analysis.statistics import t_margin
 from fastqd.analysis.summaries import summary
 from fastqd.errors import InputError, unknown
-from fastqd.plot.style import INK, axes, check_count, legend, literal, looks, tidy
+from fastqd.plot.style import INK, axes, check_count, legend, literal, looks, size_with_legend, tidy
 from fastqd.records import Array
 from fastqd.results import Results
 from fastqd.settings import choose
@@ -58,6 +58,7 @@ def box(
             meanprops={"marker": "D", "markerfacecolor": "white", "markeredgecolor": INK, "markersize": 4},
         )
     ax.ticklabel_format(axis="x", useOffset=False)
+    ax.locator_params(axis="x", nbins=6)
     return _conditions_down(ax, labels, label_of(metric))
 
 
@@ -102,7 +103,7 @@ def curves(results: Results, metric: str | None = None, *, ax: Axes | None = Non
         metric = next(name for name in names if name != "coverage" and not np.isnan(first[name][-1]))
     if (metric := metric.lower().replace("-", "_")) not in names:
         raise unknown("curve", metric, names)
-    ax, lines, labels = axes(ax, (8.0, max(4.0, 0.2 * len(conditions)))), [], []
+    ax, lines, labels = axes(ax, size_with_legend([results.labels[index] for index, _ in conditions])), [], []
     for index, runs in conditions:
         values = np.array(list(runs.arrays("curves", metric)), float)
         if not np.isnan(values).all():
@@ -111,7 +112,7 @@ def curves(results: Results, metric: str | None = None, *, ax: Axes | None = Non
             lines.append(draw_band(ax, x, values, band, style[labels[-1]]))
     if not lines:
         raise known.absent(metric)
-    if metric == "reliability":
+    if metric == "reliability" and ax.dataLim.ymax > 0.3:  # lower curves would be squashed under it
         lines.append(ax.axhline(1, color=INK, linewidth=0.8, linestyle=(0, (1, 2))))
         labels.append("reference")
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))

@@ -15,7 +15,7 @@ from fastqd.ant.trail import Trail, TrailSet, parse_trail
 from fastqd.elites.problems import LANDSCAPES
 from fastqd.errors import InputError
 from fastqd.plot import archives, distributions, trails
-from fastqd.plot.style import PALETTE, check_count, literal
+from fastqd.plot.style import PALETTE, check_count, literal, size_with_legend
 from fastqd.results import Results
 from fastqd.settings import choose
 
@@ -65,8 +65,9 @@ def _lines(results: Results, draw: Callable[[Results, Any], Any]) -> Figure:
     groups = _groups(results)
     if len(results.present) <= len(PALETTE) or len(groups) > 8:
         groups = {"": results}
-    heights = [max(4.0 if len(groups) == 1 else 2.6, 0.6 + 0.21 * len(group.present)) for group in groups.values()]
-    figure = _figure(8.4, sum(heights))
+    labels = ([results.labels[index] for index in group.present] for group in groups.values())
+    widths, heights = zip(*(size_with_legend(some, 4.0 if len(groups) == 1 else 2.6) for some in labels), strict=True)
+    figure = _figure(max(widths), sum(heights))
     for ax, (heading, group) in zip(
         figure.subplots(len(groups), squeeze=False, height_ratios=heights)[:, 0], groups.items(), strict=True
     ):
@@ -98,7 +99,7 @@ def _heatmaps(results: Results, options: Options) -> Figure:
 def _local_reliability(results: Results, options: Options) -> Figure:
     conditions = archives.with_grids(results)
     check_count(len(conditions))
-    figure, panels = _panels(len(conditions), *((3.3, 3.0) if len(conditions) > 2 else (4.6, 4.0)))
+    figure, panels = _panels(len(conditions), *((3.3, 3.4) if len(conditions) > 2 else (4.6, 4.0)))
     for ax, (_, runs) in zip(panels, conditions, strict=True):
         archives.local_reliability(runs, ax=ax, reference=options.reference, colorbar=False)
     if images := [image for ax in panels for image in (*ax.images, *ax.collections)]:

@@ -13,6 +13,7 @@ MAX_CONDITIONS = 48
 # Okabe and Ito's colours, with Tol's wine for their yellow, which is faint on white.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#444444")
 _DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)), (0, (1, 3)))
+_LEGEND_WIDTH = 64
 INK, FAINT = "#222222", "#E3E3E3"
 
 
@@ -55,9 +56,15 @@ def tidy(ax: Axes, x: str, y: str, grid: Any = "both") -> Axes:
     return ax
 
 
+def size_with_legend(labels: list[str], least_height: float = 4.0) -> tuple[float, float]:
+    """The inches that a plot needs with these labels beside it."""
+    lines = [line for label in labels for line in literal(label, _LEGEND_WIDTH).splitlines()]
+    return 6.6 + 0.075 * max(map(len, lines)), max(least_height, 1.1 + 0.2 * len(lines))
+
+
 def legend(ax: Axes, lines: list[Any], labels: list[str]) -> None:
     """Beside the plot, where it covers nothing."""
-    texts = [literal(label, 40) for label in labels]
+    texts = [literal(label, _LEGEND_WIDTH) for label in labels]
     ax.legend(
         lines, texts, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small", handlelength=2.6
     )

@@ -52,20 +52,28 @@ def _figure(results: Results, kind: str, options: Options) -> dict[str, Any]:
     return {"caption": _CAPTIONS[kind], "data": data, "width": round(figure.get_figwidth() * 96)}
 
 
-def _findings(tests: pd.DataFrame | None, means: pd.DataFrame) -> list[str]:
-    """The comparisons in sentences, the clearest first; or the means, if there is nothing to compare."""
-    table = means if tests is None else tests
+def _leaders(tests: pd.DataFrame, runs: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """From each group of comparable conditions, the test between the two with the best means."""
+    means, leaders = known.values_of(runs, metric).groupby(runs["condition"]).mean(), []
+    for labels in known.comparable(runs).values():
+        lower = known.direction(runs[runs["condition"].isin(labels)], metric) == known.LOWER
+        leaders += list(means[labels].sort_values(ascending=lower).index[:2])
+    return tests[tests["a"].isin(leaders) & tests["b"].isin(leaders)]
+
+
+def _findings(tests: pd.DataFrame | None, runs: pd.DataFrame, metric: str) -> list[str]:
+    """The comparisons in sentences; or the means, if there is nothing to compare."""
+    table, sentences, lead = summary(runs, [metric]) if tests is None else tests, [], ""
     if tests is not None and len(tests) > _SHOWN_FINDINGS:
-        table = tests.iloc[np.argsort(-(tests["effect"] - 0.5).abs().fillna(0).to_numpy(), kind="stable")]
-    headings, rows, _ = readable(table[:_SHOWN_FINDINGS])
-    sentences = []
+        table, lead = _leaders(tests, runs, metric), "The two leading conditions: "
+    headings, rows, _ = readable(table)
     for row in (dict(zip(headings, cells, strict=True)) for cells in rows):
         interval = f" (95% interval {row['ci_low']} to {row['ci_high']})" * (row["ci_low"] != "-")
         if tests is None:
             sentences.append(f"{row['condition']}: the mean is {row['mean']}{interval}.")
         else:
             size = f" The difference is {row['difference']}{interval}." * (row["difference"] != "-")
-            sentences.append(f"{row['a']} against {row['b']}: {row['verdict']}.{size}")
+            sentences.append(f"{lead}{row['a']} against {row['b']}: {row['verdict']}.{size}")
     return sentences
 
 
@@ -107,11 +115,14 @@ def _content(results: Results, options: Options) -> dict[str, Any]:
         for name in dict.fromkeys([metric, *(name for name in others if name in known.available(table))]):
             with contextlib.suppress(InputError):  # there is no pair to compare
                 tests[known.label_of(name)] = compare(table, name).drop(columns=["metric", "test"])
-        findings = _findings(tests.get(known.label_of(metric)), summary(table, [metric]))
+        findings = _findings(tests.get(known.label_of(metric)), table, metric)
     if "santa-fe" in studies:
         runs = studies["santa-fe"].table(programs=False)
-        papers = [compare(runs, name, procedure="paper") for name in PUBLISHED["santa-fe"].scales]
-        tests["By the paper's procedure"] = pd.concat(papers).drop(columns=["runs_a", "runs_b", "effect", "p"])
+        for name in PUBLISHED["santa-fe"].scales:
+            papers = compare(runs, name, procedure="paper")
+            steps = "{omnibus} (p = {omnibus_p:.2g}), then {test} tests with Bonferroni's correction"
+            heading = f"{name} by the paper's procedure: {steps.format(**papers.iloc[0].to_dict())}"
+            tests[heading] = papers.loc[:, "a":"failed"]
     name = results.path.name if results.path else "results.h5"
     boxes, curves = Options(metric, options.reference, options.target), Options(reference=options.reference)
     shared, differing = _settings(results)

@@ -12,6 +12,7 @@ from tests.twins import ant as twin
 pytestmark = pytest.mark.kernels
 
 SHORT_TRAIL = fastqd.Trail("short", 7, 5, [(2, 1), (3, 1), (3, 2), (3, 3), (5, 3), (6, 3), (6, 0), (0, 4)], (1, 1))
+BEND = [(1, 0), (2, 0), (2, 1), (2, 2), (2, 4), (3, 4), (4, 4), (4, 5), (4, 7), (5, 7)]
 FEAST = fastqd.Trail("feast", 24, 23, [(x, y) for x in range(24) for y in range(23) if (x + 2 * y) % 7])
 
 
@@ -93,7 +94,7 @@ def test_other_methods_and_settings(changes):
 
 
 def test_a_run_that_clears_the_trail_stops_and_repeats_its_last_values():
-    run = check(trail=SHORT_TRAIL, steps=60, generations=40, population=60)
+    run = check(trail=fastqd.Trail("bend", 32, 32, BEND), steps=100, generations=40, population=60)
     assert run.solved
     assert 0 < run.last_generation < 40
     assert len(run.curves.iloc[run.last_generation :, 1:].drop_duplicates()) == 1

@@ -1,0 +1,60 @@
+"""The manual's examples, run in order for each page."""
+
+import linecache
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from docs import make_settings
+from tests.support import ANT, ELITES, FASTQD, ROOT, in_new_process
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [(language, text) for language, text in found if language in languages]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.stem)
+def test_examples(page, cli):
+    """A block that begins with a file's name is saved. Whole studies are only planned."""
+    names = {"__name__": "__main__"}
+    for number, (language, text) in enumerate(blocks(page, "sh", "python", "toml")):
+        if name := re.match(r"# (\w+\.\w+)\n", text):
+            Path(name[1]).write_text(text)
+        elif language == "python":
+            cell = f"<cell {number} of {page.stem}>"  # as a notebook keeps its source
+            linecache.cache[cell] = (0, None, text.splitlines(keepends=True), cell)
+            exec(compile(text, cell, "exec"), names)
+        else:
+            for line in text.splitlines():
+                assert line.startswith("fastqd ")
+                assert cli(line.removeprefix("fastqd ") + " --dry-run" * (" reproduce " in line)).out
+
+
+def test_adding_a_problem_a_variation_and_a_score():
+    shutil.copytree(ROOT / "fastqd", "fastqd", ignore=shutil.ignore_patterns("__pycache__"))
+    for _, text in blocks(ROOT / "docs" / "architecture.md", "py"):
+        with Path(text.split()[1]).open("a") as file:
+            file.write(text)
+    for engine, table, entry in (
+        ("elites", "VARIATIONS = (", '"shrink",'),
+        ("ant", "METHODS = {", '"tinged": "fixed-archive",'),
+    ):
+        path = Path("fastqd", engine, "settings.py")
+        path.write_text(path.read_text().replace(table, table + entry))
+    assert "reliability" in in_new_process([*FASTQD, *f"{ELITES} --problem cone --variation shrink".split()]).out
+    assert "tinged" in in_new_process([*FASTQD, *f"{ANT} --method tinged".split()]).out
+
+
+def test_the_settings_page_is_current():
+    assert make_settings.PATH.read_text() == make_settings.page()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
