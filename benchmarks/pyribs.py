@@ -27,11 +27,9 @@ def rastrigin(seed, dimension, batch=500, evaluations=1_000_000):
     return _search(Scheduler(archive, [emitter]), evaluate, evaluations // batch)
 
 
-def _linear_projection(x, problem):
+def _lp_sphere(x):
     folded = np.where(np.abs(x) <= 5.12, x, 5.12 / np.where(x == 0, 1, x))
     measures = folded.reshape(len(x), 2, -1).sum(axis=2)
-    if problem == "lp-plateau":
-        return 100 - (np.maximum(np.abs(x) - 5.12, 0) ** 2).mean(axis=1), measures
     shifted = x - 2.048
     return 100 * (1 - np.einsum("ij,ij->i", shifted, shifted) / (100 * 7.168**2)), measures
 
@@ -43,7 +41,7 @@ def _centroids(cells):
     return fastqd.sweep(condition, progress=False).asset(0, "centroids")
 
 
-def linear_projection(seed, variation, problem="lp-sphere", cells=0, batches=10_000):
+def linear_projection(seed, variation, cells=0):
     """One emitter makes a whole batch where the algorithm allows, which is pyribs' fastest way."""
     common = {"solution_dim": 100, "ranges": [(-256, 256)] * 2, "seed": seed}
     archive = CVTArchive(centroids=_centroids(cells), **common) if cells else GridArchive(dims=(100, 100), **common)
@@ -61,4 +59,4 @@ def linear_projection(seed, variation, problem="lp-sphere", cells=0, batches=10_
             for i in range(15)
         ]
         scheduler = Scheduler(soft, emitters, result_archive=archive if annealing else None)
-    return _search(scheduler, functools.partial(_linear_projection, problem=problem), batches)
+    return _search(scheduler, _lp_sphere, 10_000)

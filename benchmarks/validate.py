@@ -22,8 +22,6 @@ DEVIATIONS = {
     "rastrigin": (0, 0.001, 0.005, 0.003, 0, 0.001, 0.005, 0.004),
     "rastrigin-qdpy": (0, 0.001, 0.008, 0.013, 0, 0.001, 0.002, 0.003),
 }
-# pyribs 0.12.2 at the same settings (`benchmarks.pyribs.linear_projection`), where the published cell is far from ours.
-PYRIBS = {}
 
 
 def _study(name, folder):
@@ -69,10 +67,7 @@ def qdpy(folder):
 
 def cma_mae(folder):
     for row in beside(_study("cma-mae", folder), "cma-mae").itertuples():
-        source, theirs = (
-            ("pyribs", PYRIBS[key]) if (key := (row.condition, row.metric)) in PYRIBS else ("paper", row.paper)
-        )
-        yield f"{row.condition}: {row.metric}, {source}", row.ours, theirs, 2 if "cma" in row.condition else 1
+        yield f"{row.condition}: {row.metric}, paper", row.ours, row.paper, 2 if "cma" in row.condition else 1
 
 
 GROUPS = {"santa-fe": santa_fe, "crossover": crossover, "rastrigin": rastrigin, "qdpy": qdpy, "cma-mae": cma_mae}

@@ -68,6 +68,15 @@ def report_failures(results: Results, plan: Plan) -> str:
     return f"{count} failed.{gave_up} Seed {first.seed} of {label}:\n{first.error}"
 
 
+def _note_likely_mistakes(done: Results) -> None:
+    """Signs that a user's problem is declared wrongly."""
+    budgets = np.array([settings["evaluations"] for settings in done.settings])[done.column("condition")]
+    if (share := (done.column("discards") / budgets).max()) > 0.5:
+        note(f"A run discarded {share:.0%} of its children, as out of range or not finite; check the measures' ranges.")
+    if (done.column("qd_score") == 0).any():
+        note("In a run, no elite is better than worst, so its QD-score is 0; check worst and minimize.")
+
+
 def carry_out(plan: Plan, out: File | None, where: Where, command: str, progress: bool) -> Results:
     path = None if out is None else results_path(out)
     used = (
@@ -76,7 +85,10 @@ def carry_out(plan: Plan, out: File | None, where: Where, command: str, progress
     functions: dict[str, list[Any]] = {}
     for key, function in dict.fromkeys(used):
         functions.setdefault(key, []).append(function)
-    return Results(run_sweep(plan, path, where, command, progress), path and path.absolute(), functions)
+    results = Results(run_sweep(plan, path, where, command, progress), path and path.absolute(), functions)
+    if "problem" in functions and results.failed < len(results):
+        _note_likely_mistakes(results.having(~results.column("failed")))
+    return results
 
 
 def _checked(results: Results, plan: Plan) -> Results:

@@ -1,5 +1,6 @@
 """One-line notes to the user, on standard error. `logging.getLogger("fastqd")` can silence them."""
 
+import functools
 import logging
 import sys
 
@@ -16,6 +17,7 @@ LOGGER.addHandler(_AboveProgressBar())
 LOGGER.setLevel(LOGGER.level or logging.INFO)
 LOGGER.propagate = False
 note = LOGGER.info
+note_once = functools.cache(note)
 
 
 def counted(count: int, noun: str) -> str:

@@ -87,5 +87,6 @@ def matching(results: "Results", tests: Iterable[str], values: Mapping[str, Any]
         mask &= _passing(results, key, relation, wanted)
     if not mask.any():
         wanted = " and ".join(f"{key}{relation}{value}" for key, relation, value in asked)
-        raise InputError(f"No run has {wanted}." if asked else "There are no finished runs yet.")
+        either = "; for either, write a comma list" * (len({key for key, _, _ in asked}) < len(asked))
+        raise InputError(f"No run has {wanted}{either}." if asked else "There are no finished runs yet.")
     return mask

@@ -21,7 +21,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from fastqd.errors import InputError, unknown
-from fastqd.records import Array, Description, Record, Scalar
+from fastqd.records import Array, Description, Record
 
 MAX_NAME = 200
 
@@ -212,7 +212,9 @@ class Condition(BaseModel):
         return all(getattr(self, other) in values for other, values in self.declared()[key]["when"].items())
 
     def applicable(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in self.declared() if self.applies(key)}
+        return {
+            key: getattr(self, key) for key, each in self.declared().items() if not each["when"] or self.applies(key)
+        }
 
     def captured(self, memo: dict[int, Any]) -> Self:
         """A copy whose stored values are captured. `memo` shares them among a sweep's conditions."""
@@ -225,12 +227,10 @@ class Condition(BaseModel):
         unused = {key: None for key, value in vars(self).items() if isinstance(value, Stored) and key not in changes}
         return self.model_copy(update=changes | unused)
 
-    def stored_settings(self) -> dict[str, Scalar]:
-        return {key: plain(value) for key, value in self.applicable().items()}
-
     def describe(self) -> Description:
         """The condition as it is stored, but for its assets."""
-        declared, values, settings = self.declared(), self.applicable(), self.stored_settings()
+        declared, values = self.declared(), self.applicable()
+        settings = {key: plain(value) for key, value in values.items()}
         contents = {key: value.digest for key, value in values.items() if isinstance(value, Stored)}
         # Leaving out fixed defaults means that a setting added later changes no identity.
         chosen = {

@@ -30,6 +30,7 @@ def test_help(command, cli):
         ("ant --mutation-rate 0.8 --crossover-rate 0.8", "more than 1"),
         ("ant --trail nowhere.trl", "Cannot read the trail file"),
         ("ant --seeds 9-3", "end before they begin"),
+        ("ant --steps 1,000", "A comma makes a list"),
         ("ant --workers 0", "workers cannot be"),
         ("ant -o .", "is a folder"),
         ("map-elites --bins 64x0", "positive counts"),

@@ -111,7 +111,8 @@ def _verdict(row: dict[str, Any], better: int, tied: bool, lean: float) -> str:
     if tied:
         return "no difference: every value is the same"
     if max(row["p_adjusted"], row.get("omnibus_p", 0)) >= ALPHA or not lean:
-        return "too few runs to tell" if min(row["runs_a"], row["runs_b"]) < 4 else "no clear difference"
+        fewest = 6 if row["test"] == "Wilcoxon signed-rank" else 4  # with which p can fall below ALPHA
+        return "too few runs to tell" if min(row["runs_a"], row["runs_b"]) < fewest else "no clear difference"
     winner = row["a"] if (lean > 0) == (better >= NEITHER) else row["b"]
     caveat = " in most runs, though not on average" if lean * row["difference"] < 0 else ""
     return f"{winner} is {'better' if better else 'higher'}{caveat}"
@@ -149,6 +150,8 @@ def compare(
     metric, papers = known.resolve(table, metric), choose("procedure", procedure, ("standard", "paper")) == "paper"
     if papers and paired:
         raise InputError("The paper's procedure has no paired form; choose one of the two.")
+    if paired and "seed" not in table:
+        raise InputError("A paired comparison needs the column seed.")
     failed, values = known.failures(table), known.values_of(table, metric).to_numpy()
     members = {label: own[~np.isnan(values[own])] for label, own in known.members(table).items()}
     groups = {"": list(failed.index)} if across else known.comparable(table)

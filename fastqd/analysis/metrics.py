@@ -89,6 +89,13 @@ def runs_table(data: Data, reference: str | None = None, target: str | None = No
     if isinstance(data, pd.DataFrame):
         if reference or target or "condition" not in data:
             raise InputError("A table of runs needs its column condition; a reference or a target needs the results.")
+        if "condition_id" in data and (data.groupby("condition")["condition_id"].nunique() > 1).any():
+            raise InputError(
+                "Different conditions share a label in this table; sweep them together or give each a name. "
+                "To pool them on purpose, drop the columns condition_id and seed."
+            )
+        if "seed" in data and data.duplicated(["condition", "seed"]).any():
+            raise InputError("This table has a seed twice for one condition; drop the repeated runs.")
         return data
     if not len(data):
         raise InputError("There are no finished runs yet.")

@@ -1,5 +1,6 @@
 """The settings of the ant engine."""
 
+import functools
 import math
 import threading
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from fastqd.errors import InputError
 from fastqd.records import Array, Record
 from fastqd.settings import Condition, Count, Real, Shape, choose, keyword, one_of, setting
 from fastqd.user.functions import UserFunction
-from fastqd.user.probes import probe_score
+from fastqd.user.probes import probe_score, repeatable
 
 # Each method, with the source of its novelty. Its score is in `scoring.SCORES`.
 METHODS = {
@@ -189,7 +190,9 @@ class AntGP(Condition):
         if self.method == "map-elites":
             facts |= {"minimize": False, "measures": self.ranges, "measure_names": self.measures}
         if self.score and self.applies("score"):
-            facts["probes"] = probe_score(self.score.function, len(self.trail.cells))
+            facts["probes"] = repeatable(
+                self.score.name, functools.partial(probe_score, self.score.function, len(self.trail.cells))
+            )
         return facts
 
     def assets(self) -> dict[str, Array]:

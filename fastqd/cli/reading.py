@@ -1,5 +1,6 @@
 """Commands that turn a results file into tables, figures and reports."""
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -65,6 +66,7 @@ def compare(
 def export(
     file: File,
     what: Annotated[str, option("runs, curves, tests, elites, population or archive. Default: runs.", "PART")] = "runs",
+    out: Annotated[Path | None, option("A new file. Default: standard output.", "FILE", "--out", "-o")] = None,
     where: Where = None,
     format: Format = "csv",
     problem: Function = None,
@@ -81,11 +83,13 @@ def export(
     from fastqd.analysis.export import pieces_of
 
     write, results = tables.writer(format), selected(file, where, problem=problem, variation=variation, score=score)
-    if write is tables.csv:
-        for number, piece in enumerate(pieces_of(results, what)):
-            sys.stdout.write(tables.csv(piece, header=number == 0))
-    else:
-        sys.stdout.write(write(pd.concat(pieces_of(results, what), ignore_index=True)))
+    if out and out.exists():
+        raise InputError(f"{out} exists; name another file, or remove it.")
+    pieces = pieces_of(results, what)
+    first = write(next(pieces) if write is tables.csv else pd.concat(pieces, ignore_index=True))
+    with out.open("x", encoding="utf-8") if out else contextlib.nullcontext(sys.stdout) as stream:
+        stream.write(first)
+        stream.writelines(tables.csv(piece, header=False) for piece in pieces)
     if results.failed:
         note(f"{counted(results.failed, 'run')} failed; the column error of the table of runs says why.")
 

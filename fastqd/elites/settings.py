@@ -12,11 +12,13 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from fastqd.elites.problems import LANDSCAPES, Domain, Landscape, domain_of
-from fastqd.elites.user import Problem, parameters_of, probe_problem, probe_variation
+from fastqd.elites.user import SUPPLIED, Problem, parameters_of, probe_problem, probe_variation
 from fastqd.errors import InputError, unknown
+from fastqd.notes import note_once
 from fastqd.records import Array, Record, Scalar
 from fastqd.settings import Condition, Count, Real, Shape, choose, one_of, real_number, setting, whole_number
 from fastqd.user.functions import UserFunction, import_object
+from fastqd.user.probes import repeatable
 
 VARIATIONS = ("polynomial", "gaussian", "iso-line", "cma-me", "cma-mae", "random")
 CMA = ("cma-me", "cma-mae")
@@ -144,6 +146,11 @@ class MapElites(Condition):
         if not isinstance(values.get("params") or {}, dict):
             raise InputError("params must map each parameter's name to its value.")
         super().__init__(**values | {"params": (values.get("params") or {}) | extra})
+        for name in (self.parameters().keys() & values.keys()) - self.params.keys():
+            note_once(
+                f"{name} is taken as fastqd's setting. To set your function's parameter, use --param {name}=X, "
+                f"or params={{{name!r}: X}} in Python."
+            )
 
     @property
     def landscape(self) -> Landscape | None:
@@ -220,6 +227,8 @@ class MapElites(Condition):
         self._check_variation()
         known = self.parameters()
         for name in self.params.keys() - known.keys():
+            if name not in SUPPLIED and any(name in function.keywords for function in self.functions):
+                raise InputError(f"{name} cannot be set: a parameter is a number, a truth value or a string.")
             raise unknown("setting", name, [*known, *self.declared()])
 
     def _check_problem(self) -> None:
@@ -291,7 +300,10 @@ class MapElites(Condition):
         domain = self.domain
         facts: dict[str, Any] = {"minimize": domain.minimize, "worst": domain.worst, "measures": domain.measures}
         if self.functions:
-            facts["probes"] = [result for user in self.functions for result in self.probes(user, user.function)]
+            probes = (
+                repeatable(user.name, functools.partial(self.probes, user, user.function)) for user in self.functions
+            )
+            facts["probes"] = [result for results in probes for result in results]
             own = self.parameters(self.problem) if isinstance(self.problem, Problem) else ()
             facts["problem_parameters"] = [self.column_of(name) for name in own]
             facts["parameters"] = {self.column_of(name): name for name in self.parameters()}

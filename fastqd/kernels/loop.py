@@ -21,6 +21,7 @@ from fastqd.kernels.jit import kernel
 from fastqd.records import Array
 
 State = TypeVar("State")
+Kind = tuple[type, Any]
 
 # What a stage returns. After AGAIN it is called again, and after FULL again on a state with more room.
 NEXT, DONE, AGAIN, FULL, _IN_PYTHON = range(5)
@@ -53,28 +54,28 @@ def _advance(addresses: Array, state: Any, cursor: Array, rounds: int) -> int:
     return NEXT
 
 
-_types: dict[tuple[type, Any], Any] = {}
+_types: dict[Kind, Any] = {}
 
 
-def type_of(state: Any) -> Any:
-    """Numba's type for a state. Finding it is slow, so states of one class and `variant` share it."""
-    key = type(state), state.variant
-    if key not in _types:
-        _types[key] = numba.typeof(state)
-    return _types[key]
+def kind_of(state: Any) -> Kind:
+    """States of one class and `variant` share a Numba type, which is slow to find and even to hash."""
+    kind = type(state), state.variant
+    if kind not in _types:
+        _types[kind] = numba.typeof(state)
+    return kind
 
 
 @functools.lru_cache(maxsize=256)
-def address_of(stage: Any, kind: Any) -> int:
-    stage.compile((kind,))
-    compiled = stage.overloads[kind,]
+def address_of(stage: Any, kind: Kind) -> int:
+    stage.compile((_types[kind],))
+    compiled = stage.overloads[_types[kind],]
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 @functools.cache
-def _entry(kind: Any) -> Any:
+def _entry(kind: Kind) -> Any:
     dispatcher: Any = _advance
-    return dispatcher.compile((types.int64[::1], kind, types.int64[::1], types.int64))
+    return dispatcher.compile((types.int64[::1], _types[kind], types.int64[::1], types.int64))
 
 
 def repeat(
@@ -88,7 +89,7 @@ def repeat(
 
     If a stage raises, `explain` gets its position and the state, and may raise a better error.
     """
-    kind = type_of(state)
+    kind = kind_of(state)
     addresses = np.array([address_of(stage, kind) if is_jitted(stage) else 0 for stage in stages])
     advance = _entry(kind)
     cursor, rounds = np.zeros(1, np.int64), 1

@@ -121,7 +121,7 @@ def _content(results: Results, options: Options) -> dict[str, Any]:
         for name in PUBLISHED["santa-fe"].scales:
             papers = compare(runs, name, procedure="paper")
             steps = "{omnibus} (p = {omnibus_p:.2g}), then {test} tests with Bonferroni's correction"
-            heading = f"{name} by the paper's procedure: {steps.format(**papers.iloc[0].to_dict())}"
+            heading = f"{name} by the paper's procedure: {steps.format_map(papers.iloc[0].to_dict())}"
             tests[heading] = papers.loc[:, "a":"failed"]
     name = results.path.name if results.path else "results.h5"
     boxes, curves = Options(metric, options.reference, options.target), Options(reference=options.reference)

@@ -57,6 +57,11 @@ def _distinct(conditions: Iterable[Condition]) -> dict[str, tuple[Condition, Des
                 "Two of these functions have the same code but other data; tell them apart by a parameter."
             )
         if first.name != description.name:
+            if "probes" in description.facts:
+                raise InputError(
+                    f"{first.name!r} and {description.name!r} have the same function and settings, and globals are "
+                    "read when the sweep starts; tell them apart by a parameter."
+                )
             note(f"The conditions {first.name!r} and {description.name!r} are the same, so only the first is run.")
     return found
 

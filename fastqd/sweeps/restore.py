@@ -12,7 +12,7 @@ import numpy as np
 
 from fastqd.engines import ENGINES
 from fastqd.errors import InputError
-from fastqd.records import Array, Description, Record
+from fastqd.records import Array, Description, Record, agree
 from fastqd.settings import Condition
 from fastqd.store.union import Union
 from fastqd.sweeps.coordinator import Where, progress_bar
@@ -59,7 +59,10 @@ class Restorer:
                 raise InputError(f"{self.stored.sources[0].name} is damaged: {value!r} is no {key}.")
         if parameters := description.facts.get("parameters"):
             values["params"] = {name: values.pop(column) for column, name in parameters.items()}
-        return self.engine(name=description.name, **values)
+        condition = self.engine(name=description.name, **values)
+        if "probes" in description.facts and not agree(description.facts["probes"], condition.facts()["probes"]):
+            raise InputError("The function now gives other results, so a helper, a global or its data has changed.")
+        return condition
 
 
 def recompute(

@@ -15,7 +15,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from fastqd.errors import RunFailedError
-from fastqd.kernels.loop import State, address_of, repeat, type_of
+from fastqd.kernels.loop import State, address_of, kind_of, repeat
 from fastqd.kernels.random import seed_numba
 from fastqd.notes import note
 from fastqd.records import Probes, agree
@@ -74,7 +74,7 @@ def _compile(user: UserFunction, build: Any, probe: Any, example: Any) -> tuple[
             if user.compiled is None:
                 user.compiled = jit(user.function)
             stage = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(build(user.compiled))
-            address_of(stage, type_of(example()))
+            address_of(stage, kind_of(example()))
     except Exception as error:
         return None, _obstacle(error)
     seed_numba(legacy_seed(0))

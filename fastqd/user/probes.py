@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from fastqd.errors import InputError
-from fastqd.records import Probes
+from fastqd.notes import note_once
+from fastqd.records import Probes, agree
 
 PROBES = 8
 
@@ -54,6 +55,14 @@ def probe(call: Callable[[int], Any], numbers: Callable[[Any], list[float]], cou
             else:
                 results.append(numbers(result))
     return results
+
+
+def repeatable(name: str, probes: Callable[[], Probes]) -> Probes:
+    """A function's probes, or none if they differ from call to call, as they then cannot show a change."""
+    if agree(first := probes(), probes()):
+        return first
+    note_once(f"{name} gives other results on each call, so its runs cannot be replayed; draw from an argument rng.")
+    return []
 
 
 def probe_score(function: Callable[..., Any], pellets: int) -> Probes:

@@ -121,6 +121,9 @@ def test_heatmaps_of_other_archives(archive):
 
 
 def test_files_of_each_type(files, cli):
+    cli("export --what elites -o a.csv", files["map-elites"])
+    cli("export -o a.csv", files["ant"], status=2)
+    assert Path("a.csv").read_text() == cli("export --what elites", files["map-elites"]).out
     cli("plot -o a.pdf", files["ant"], "figure-1")
     assert Path("a.pdf").read_bytes().startswith(b"%PDF")
     cli("walk move --steps 5 --plot a.gif")

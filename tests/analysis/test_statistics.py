@@ -120,6 +120,13 @@ def test_only_like_conditions_are_compared_and_lower_can_be_better(grids):
     assert len(fastqd.compare(grids, across=True)) == 6
 
 
+def test_joined_tables_are_not_pooled_by_accident():
+    one, other = (sweep(small_elites(eta=eta), 2).table() for eta in (1, 50))
+    for second, message in ((other, "share a label"), (one, "a seed twice")):
+        with pytest.raises(fastqd.InputError, match=message):
+            fastqd.summary(pd.concat([one, second]))
+
+
 def test_a_users_column_is_a_metric(grids):
     table = grids.table().assign(cost=lambda table: -table["qd_score"])
     assert "cost" in set(fastqd.summary(table)["metric"])

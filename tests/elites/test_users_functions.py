@@ -153,6 +153,27 @@ def test_a_function_that_cannot_be_pickled_still_runs():
     assert sweep(small_elites(problem=guarded), 2, workers=2).failed == 0
 
 
+def test_a_function_with_its_own_generator_is_named_and_can_be_resumed(capsys):
+    @fastqd.problem(**BOX, compile=False)
+    def restless(x):
+        return np.random.default_rng().normal(), x[:2]
+
+    assert [len(sweep(small_elites(problem=restless), seeds, "a.h5", workers=1)) for seeds in (1, 2)] == [1, 2]
+    assert "cannot be replayed" in capsys.readouterr().err
+
+
+def test_likely_mistakes_are_named(capsys):
+    @fastqd.problem(bounds=(-1, 1), measures=[(0, 0.5)] * 2, worst=100, compile=False)
+    def muddled(x, sigma=1.0):
+        return sigma * (x * x).sum(), x[:2]
+
+    sweep(small_elites(problem=muddled, variation="gaussian", sigma=3), workers=1)
+    notes = capsys.readouterr().err
+    assert all(words in notes for words in ("--param sigma=X", "check the measures", "check worst and minimize"))
+    with pytest.raises(fastqd.InputError, match="globals are read when the sweep starts"):
+        sweep([small_elites(problem=muddled, name=name) for name in "ab"])
+
+
 def toward(parent, other, rng, share=0.5):
     return parent + share * (other - parent) + 100 * (rng.random(len(parent)) < 0.1)
 

@@ -120,6 +120,7 @@ def test_a_problems_identity_is_its_code_and_its_probes(cli):
     again(PROBLEM)
     assert "already has" in again(PROBLEM.replace("    return", "    # a comment\n    return"))
     assert "now gives other results" in again(PROBLEM.replace("SHIFT = 1", "SHIFT = 2"), status=2)
+    assert "now gives other results" in cli("replay a.h5 --problem mine.py:mine", status=2).err
     again(PROBLEM.replace("+ SHIFT", "- SHIFT"))
     assert len(set(fastqd.load("a.h5").labels)) == 2
     for command in ("replay a.h5", "extend a.h5 --seeds 3"):

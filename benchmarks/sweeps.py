@@ -1,0 +1,111 @@
+"""What surrounds the kernels: start-up, workers, storage, memory and analysis. It needs 15 GB of free disk."""
+
+import argparse
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from scipy import special
+
+import fastqd
+
+TINY = "map-elites --dimension 2 --bins 2x2 --evaluations 4 --batch 4 --workers 1"
+
+
+def command(text, **environment):
+    """The seconds and the peak megabytes of a command."""
+    began = time.perf_counter()
+    # A child's peak starts at its parent's, so a small process stands between.
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=2, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    arguments = [sys.executable, "-S", "-c", script, sys.executable, "-m", "fastqd", *text.split()]
+    peak = subprocess.check_output(arguments, stderr=subprocess.DEVNULL, env=os.environ | environment)
+    return time.perf_counter() - began, int(peak) * 1024 / 1e6
+
+
+def show(name, text, repeats=1, **environment):
+    seconds, peak = map(
+        statistics.median, zip(*(command(text.format(i), **environment) for i in range(repeats)), strict=True)
+    )
+    print(f"| {name} | {seconds:.2f} s | {peak:.0f} MB |", flush=True)
+
+
+def start_up():
+    show("`--help`", "--help", 5)
+    for engine in ("ant", "map-elites"):
+        cache = str(Path(engine).absolute())
+        show(f"`{engine} --seeds 1`, first time", f"{engine} --seeds 1", NUMBA_CACHE_DIR=cache)
+        show(f"`{engine} --seeds 1`, compiled", f"{engine} --seeds 1 -o {engine}{{}}.h5", 3, NUMBA_CACHE_DIR=cache)
+
+
+def many_runs():
+    for seeds in (1, 10_000, 100_000):
+        show(f"{seeds:,} tiny runs", f"{TINY} --seeds {seeds} -o {seeds}.h5")
+    show("The same again, with nothing to do", f"{TINY} --seeds 100000 -o 100000.h5")
+    for count, seeds in ((1000, 1), (1000, 10), (10_000, 1)):
+        rates = ",".join(str((i + 1) / count) for i in range(count))
+        show(
+            f"{count:,} tiny conditions, {seeds} seeds",
+            f"{TINY} --mutation-rate {rates} --seeds {seeds} -o {count}x{seeds}.h5",
+        )
+
+
+def storage():
+    for keep in ("0", "all"):
+        show(f"500 Rastrigin runs, `--keep {keep}`", f"map-elites --seeds 500 --keep {keep} -o keep-{keep}.h5")
+    wide = "map-elites --dimension 1000 --variation random --evaluations 20000 --keep all"
+    for name, seeds in (("a", "0-91"), ("b", "92-183")):
+        command(f"{wide} --seeds {seeds} -o {name}.h5")
+    show(f"Merging two files of {Path('a.h5').stat().st_size / 1e9:.1f} GB", "merge a.h5 b.h5 -o c.h5")
+
+
+def analysis():
+    for study, short in (("santa-fe", "--population 20"), ("rastrigin", "--evaluations 5e4 --batch 500")):
+        for seeds in (500, 5000):
+            command(f"reproduce {study} {short} --seeds {seeds} --no-report")
+            for action in ("summary", "compare", "report"):
+                show(f"`{action}`, {study}, {seeds:,} seeds", f"{action} {study}.h5")
+
+
+def _uncompilable(x):
+    return special.logsumexp(x), (x[0], x[1])
+
+
+def workers():
+    slow = fastqd.problem(bounds=(-1, 1), measures=[(-1, 1)] * 2)(_uncompilable)
+    ants = [fastqd.AntGP(method=method) for method in ("quality", "combined", "infinite-archive", "fixed-archive")]
+    for name, conditions, seeds in (
+        ("Santa Fe", ants, 30),
+        ("a function that runs as Python", [fastqd.MapElites(problem=slow, evaluations=20_000)], 16),
+    ):
+        fastqd.sweep([condition.shortened(0.02)[0] for condition in conditions], workers=1, progress=False)
+        seconds = {1: [], 2: []}
+        for count in (1, 2, 2, 1):
+            began = time.perf_counter()
+            fastqd.sweep(conditions, seeds, "a.h5", workers=count, progress=False)
+            seconds[count].append(time.perf_counter() - began)
+            Path("a.h5").unlink()
+        print(f"| Two workers against one, {name} | {sum(seconds[1]) / sum(seconds[2]):.2f} times | |", flush=True)
+
+
+GROUPS = {group.__name__: group for group in (start_up, workers, many_runs, storage, analysis)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"{', '.join(GROUPS)}; the default is all")
+    print("| Command | Time | Peak memory |\n|---|--:|--:|")
+    for name in parser.parse_args().groups or GROUPS:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            GROUPS[name]()
+
+
+if __name__ == "__main__":
+    main()
