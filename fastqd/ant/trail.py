@@ -1,6 +1,7 @@
 """Trails, and the files that hold them."""
 
 import functools
+import os
 import re
 from collections.abc import Iterable
 from importlib import resources
@@ -142,7 +143,7 @@ class TrailSet(_Content):
     def load(cls, value: Any) -> "TrailSet":
         """From a list of trails, or from trails and folders of trails joined by +."""
         if isinstance(value, str | Path | Trail):
-            value = value.split("+") if isinstance(value, str) and not path_of(value).exists() else [value]
+            value = value.split("+") if isinstance(value, str) and not os.path.exists(path_of(value)) else [value]
         names, trails = [], []
         for item in value:
             if isinstance(item, str | Path) and keyword(item) not in BUILT_IN and path_of(item).is_dir():

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -29,7 +30,7 @@ class Experiment:
 
 
 def _values(key: str, value: Any) -> list[Any]:
-    if isinstance(value, str) and "," in value and not path_of(value[:4000].replace("\0", "")).is_file():
+    if isinstance(value, str) and "," in value and not os.path.isfile(path_of(value)):
         if re.search(r"\d,0\d\d", value):
             raise InputError(f"A comma makes a list, so {key} cannot be {value}; write 1000, 1_000 or 1e3.")
         value = [item.strip() for item in value.split(",")]

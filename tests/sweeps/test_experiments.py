@@ -90,6 +90,11 @@ def test_the_example_experiments(path, cli):
     assert len(fastqd.load("a.h5")) == len(read_experiment(path).conditions)
 
 
+def test_a_list_may_be_longer_than_a_file_name(cli):
+    cli("map-elites --evaluations 1 --bins 2x2 --seeds 1 -o a.h5 --eta", ",".join(map(str, range(120))))
+    assert len(fastqd.load("a.h5")) == 120
+
+
 def test_a_setting_that_does_not_apply_is_no_part_of_a_condition(cli):
     cli("map-elites --evaluations 10 --variation polynomial,gaussian --eta 5,10 --seeds 1 -o a.h5")
     assert fastqd.load("a.h5").labels == ["polynomial, eta=5", "polynomial, eta=10", "gaussian"]
