@@ -16,11 +16,24 @@ from fastqd.records import Array
 FAR = 1 << 30  # more than any distance
 
 
+BLOCK = np.dtype(
+    [
+        ("count", np.int64),
+        ("shortest", np.int64),  # no member is shorter
+        ("longest", np.int64),  # no member is longer, and positions beyond it are not initialised
+        ("insertions", np.int64),  # the archive's, when the block last changed
+    ]
+)
+_CLASSES = 32  # of length
+
+
 class Archive(NamedTuple):
-    pellets: Array  # by block, position and member; 0 beyond a member's length
-    lengths: Array  # by member
-    longest: Array  # by block: no member is longer, and positions beyond it are not initialised
-    distances: Array  # by member, as `measure` left them
+    pellets: Array  # by block, position and lane; 0 beyond a member's length
+    lengths: Array  # by place, which is a block and a lane
+    blocks: Array  # of BLOCK
+    places: Array  # by member, in order of entry
+    vacancies: Array  # by class of length: the next place in its last block
+    distances: Array  # by place, as `measure` left them
     tally: Any
 
 
@@ -29,35 +42,59 @@ def make_archive(members: int, longest: int, dtype: Any) -> Archive:
     return Archive(
         pellets=np.empty((blocks, longest, LINE), dtype),
         lengths=np.zeros(blocks * LINE, dtype),
-        longest=np.zeros(blocks, np.int64),
+        blocks=np.zeros(blocks, BLOCK),
+        places=np.arange(blocks * LINE),
+        vacancies=np.zeros(_CLASSES, np.int64),
         distances=np.empty(blocks * LINE, dtype),
-        tally=fields(members=0, insertions=0),
+        tally=fields(members=0, blocks=0, insertions=0),
     )
 
 
 def doubled(archive: Archive) -> Archive:
     larger = make_archive(2 * len(archive.lengths), archive.pellets.shape[1], archive.pellets.dtype)
-    used = archive.longest.max()
+    used = archive.blocks["longest"].max()
     larger.pellets[: len(archive.pellets), :used] = archive.pellets[:, :used]
-    larger.lengths[: len(archive.lengths)] = archive.lengths
-    larger.longest[: len(archive.longest)] = archive.longest
-    return larger._replace(tally=archive.tally)
+    for new, old in (
+        (larger.lengths, archive.lengths),
+        (larger.blocks, archive.blocks),
+        (larger.places, archive.places),
+    ):
+        new[: len(old)] = old
+    return larger._replace(vacancies=archive.vacancies, tally=archive.tally)
 
 
 @inline
-def put(archive: Archive, member: int, source: Array, start: int, food: int) -> None:
-    """Make `source[start:start + food]` a new last member, or put it in place of an old one."""
-    block, lane = member // LINE, member % LINE
-    for i in range(archive.longest[block], food):
-        store(archive.pellets, (block * archive.pellets.shape[1] + i) * LINE, zeros(source, LINE))
-    archive.longest[block] = max(archive.longest[block], food)
+def put(archive: Archive, place: int, source: Array, start: int, food: int) -> None:
+    """Put `source[start:start + food]` in a block's first empty place, or in place of a member."""
+    number, lane, tally = place // LINE, place % LINE, archive.tally
+    block = archive.blocks[u64(number)]
+    for i in range(block.longest, food):
+        store(archive.pellets, (number * archive.pellets.shape[1] + i) * LINE, zeros(source, LINE))
     for i in range(food):
-        archive.pellets[u64(block), u64(i), u64(lane)] = source[u64(start + i)]
-    for i in range(food, archive.lengths[member]):
-        archive.pellets[u64(block), u64(i), u64(lane)] = 0
-    archive.lengths[member] = food
-    archive.tally.members = max(archive.tally.members, member + 1)
-    archive.tally.insertions += 1
+        archive.pellets[u64(number), u64(i), u64(lane)] = source[u64(start + i)]
+    for i in range(food, archive.lengths[place]):
+        archive.pellets[u64(number), u64(i), u64(lane)] = 0
+    archive.lengths[place] = food
+    tally.members, tally.blocks = tally.members + (lane == block.count), max(tally.blocks, number + 1)
+    tally.insertions += 1
+    block.shortest, block.longest = min(block.shortest, food) if block.count else food, max(block.longest, food)
+    block.count, block.insertions = max(block.count, lane + 1), tally.insertions
+
+
+@inline
+def shelve(archive: Archive, source: Array, start: int, food: int) -> None:
+    """Add a member beside others of about its length, which lets `nearest` skip blocks. It may need a new block."""
+    kind = food // (archive.pellets.shape[1] // _CLASSES + 1)
+    place = archive.vacancies[kind] if archive.vacancies[kind] % LINE else archive.tally.blocks * LINE
+    archive.vacancies[kind], archive.places[archive.tally.members] = place + 1, place
+    put(archive, place, source, start, food)
+
+
+@inline
+def clear(archive: Archive) -> None:
+    for number in range(archive.tally.blocks):
+        archive.blocks[number].count = 0
+    archive.tally.members = archive.tally.blocks = 0
 
 
 @inline
@@ -65,27 +102,30 @@ def _block_distances(archive: Archive, block: int, source: Array, start: int, fo
     lengths = load(archive.lengths, block * LINE, LINE)
     distances = where(lengths > food, lengths, food)
     first = block * archive.pellets.shape[1]
-    for i in range(min(food, archive.longest[u64(block)])):
+    for i in range(min(food, archive.blocks[u64(block)].longest)):
         matches = load(archive.pellets, (first + i) * LINE, LINE) == source[u64(start + i)]
         distances = where(matches, distances - 1, distances)
     return distances
 
 
 @inline
-def nearest(archive: Archive, first: int, source: Array, start: int, food: int) -> int:
-    """The least distance to the members from `first` on. It may take in a few earlier ones."""
-    best, members = FAR, archive.tally.members
-    for block in range(first // LINE, (members + LINE - 1) // LINE):
-        present = positions(source.dtype, LINE) < min(members - block * LINE, LINE)
-        distances = _block_distances(archive, block, source, start, food)
-        best = min(best, i64(least(where(present, distances, -1))))
+def nearest(archive: Archive, since: int, best: int, source: Array, start: int, food: int) -> int:
+    """The least distance to a member, given that it was `best` after `since` insertions and none has left.
+
+    No distance is less than the difference in length. Recent members come first, as they tend to be near.
+    """
+    for number in range(archive.tally.blocks - 1, -1, -1):
+        block = archive.blocks[u64(number)]
+        if (block.insertions > since) & (max(block.shortest - food, food - block.longest, 0) < best):
+            present = positions(source.dtype, LINE) < block.count
+            best = min(best, i64(least(where(present, _block_distances(archive, number, source, start, food), -1))))
     return best
 
 
 @inline
 def measure(archive: Archive, source: Array, start: int, food: int) -> None:
     """Leave the distance to each member in `archive.distances`."""
-    for block in range((archive.tally.members + LINE - 1) // LINE):
+    for block in range(archive.tally.blocks):
         store(archive.distances, block * LINE, _block_distances(archive, block, source, start, food))
 
 
@@ -99,9 +139,9 @@ def read_member(archive: Archive, member: int, target: Array) -> int:
 
 @kernel
 def compare_all(archive: Archive, behaviors: Array, nearests: Array) -> int:
-    """For timing: archive these behaviors of one length, then find the nearest member for the first few."""
+    """For timing: archive these behaviors of one length, then find the nearest member for the first few, shifted."""
     for member in range(len(behaviors)):
         put(archive, member, behaviors[member], 0, behaviors.shape[1])
     for i in range(len(nearests)):
-        nearests[i] = nearest(archive, 0, behaviors[i], 0, behaviors.shape[1])
+        nearests[i] = nearest(archive, 0, FAR, behaviors[i][1:], 0, behaviors.shape[1] - 1)
     return len(nearests)

@@ -76,9 +76,10 @@ def _extras(settings: AntGP, run: Run) -> dict[str, Block]:
     population = run.population
     blocks = _programs("populations", run, population, novelty=population["novelty"], score=population["score"])
     if members := int(run.archive.tally["members"]):
-        lengths = run.archive.lengths[:members].astype(np.int32)
-        owner = np.repeat(np.arange(members), lengths)
-        position = np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
+        places = run.archive.places[:members]
+        lengths = run.archive.lengths[places].astype(np.int32)
+        owner = np.repeat(places, lengths)
+        position = np.arange(len(owner)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         cells = settings.trail.cells[run.archive.pellets[owner // LINE, position, owner % LINE] - 1]
         y, x = np.divmod(cells.astype(np.int32), settings.trail.width)
         blocks["archives"] = Block.along("member", {"food": lengths}, ragged=True)

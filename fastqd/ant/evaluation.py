@@ -4,7 +4,7 @@ from fastqd.ant.behaviors import UNKNOWN, has_room, number_of
 from fastqd.ant.nodes import SPAN, copy_nodes
 from fastqd.ant.state import BEHAVIORS, CHAMPION, STATES, Run, first_row, region_start
 from fastqd.ant.walking import ANTS, compile_program, food_eaten, note_executed, place_ant, step, trace_start
-from fastqd.kernels.jit import i64, stage, u64
+from fastqd.kernels.jit import stage, u64
 from fastqd.kernels.lanes import store, zeros
 from fastqd.kernels.loop import AGAIN, DONE, FULL, NEXT
 
@@ -47,7 +47,7 @@ def walk_population(run: Run) -> int:
             food, trace = food_eaten(walkers, ant), trace_start(walkers, ant)
             for i in range(trace, trace + food):  # put the food back
                 pellet = walkers.trace[u64(i)]
-                run.food[i64(run.cells[pellet]) + ant] = pellet
+                run.food[u64(run.cells[pellet]) + u64(ant)] = pellet
             if ant < ants:
                 individual = population[rows[ant]]
                 individual.food, individual.behavior = food, number_of(run.behaviors, walkers.trace, trace, food)

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from fastqd.ant.archive import FAR, Archive, measure, nearest, put, read_member
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from fastqd.ant.archive import FAR, Archive, clear, measure, nearest, put, read_member, shelve
 from fastqd.ant.selection import ARCHIVING, stream
 from fastqd.ant.state import MEMBERS, Run, first_row
 from fastqd.ant.walking import LINE
-from fastqd.kernels.jit import inline, stage, u64
-from fastqd.kernels.lanes import least, load, pick
+from fastqd.kernels.jit import i64, inline, stage, u64
+from fastqd.kernels.lanes import bitmask, least, load, positions, store, where
 from fastqd.kernels.loop import AGAIN, FULL, NEXT
 from fastqd.kernels.random import draw, unit
 from fastqd.records import Array
@@ -16,12 +18,29 @@ COMPARISONS_AT_ONCE = 1 << 26  # after this many, a stage pauses so that a run c
 
 
 @inline
+def _least(values: Array, count: int) -> int:
+    best = FAR
+    for i in range(0, count, LINE):
+        present = positions(values.dtype, LINE) < min(count - i, LINE)
+        best = min(best, i64(least(where(present, load(values, i, LINE), -1))))
+    return best
+
+
+@inline
+def _first(values: Array, start: int, count: int, wanted: int) -> int:
+    """The first index from `start` on that has this value; `count` or more if none below `count` has."""
+    for i in range(start // LINE * LINE, count, LINE):
+        found = bitmask(load(values, i, LINE) == wanted) & -1 << max(0, start - i)
+        if found != 0:
+            return int(i + trailing_zeros(found))
+    return count
+
+
+@inline
 def _gap(archive: Archive, member: int) -> int:
     """The least of the measured distances, leaving out that to `member`."""
-    gap = FAR
-    for other in range(archive.tally.members):
-        gap = min(gap, pick(other == member, FAR, archive.distances[other]))
-    return gap
+    archive.distances[member] = -1  # the most that it can hold
+    return _least(archive.distances, archive.tally.members)
 
 
 @inline
@@ -33,24 +52,26 @@ def _measure_member(archive: Archive, member: int, scratch: Array) -> None:
 def _admit(archive: Archive, gaps: Array, slot: int, pellets: Array, behavior: Any, scratch: Array) -> int:
     """Algorithm 3: put a behavior in a slot, and return the distance of the closest pair afterwards.
 
-    Only the members whose nearest neighbour left need to look for another.
+    Only the members whose nearest neighbour left need to look for another. A gap of 0 marks them.
     """
     if slot < archive.tally.members:
         _measure_member(archive, slot, scratch)
-        for other in range(archive.tally.members):
-            gaps[other] = pick(archive.distances[other] == gaps[other], -1, gaps[other])
+        for i in range(0, archive.tally.members, LINE):
+            gap = load(gaps, i, LINE)
+            store(gaps, i, where(load(archive.distances, i, LINE) == gap, 0, gap))
     put(archive, slot, pellets, behavior.start, behavior.food)
     measure(archive, pellets, behavior.start, behavior.food)
-    for other in range(archive.tally.members):
-        gaps[other] = min(gaps[other], archive.distances[other])
+    members = archive.tally.members
+    for i in range(0, members, LINE):
+        gap, distance = load(gaps, i, LINE), load(archive.distances, i, LINE)
+        store(gaps, i, where(distance < gap, distance, gap))
     gaps[slot] = _gap(archive, slot)
-    closest = FAR
-    for other in range(archive.tally.members):
-        if gaps[other] < 0:
-            _measure_member(archive, other, scratch)
-            gaps[other] = _gap(archive, other)
-        closest = min(closest, gaps[other])
-    return closest
+    other = _first(gaps, 0, members, 0)
+    while other < members:
+        _measure_member(archive, other, scratch)
+        gaps[other] = _gap(archive, other)
+        other = _first(gaps, other + 1, members, 0)
+    return _least(gaps, members)
 
 
 @inline
@@ -77,15 +98,13 @@ def fixed_archive(run: Run) -> int:
             continue
         behavior = run.behaviors.table[u64(individual.behavior)]
         if behavior.insertions != tally.insertions:
-            behavior.nearest = nearest(archive, 0, pellets, behavior.start, behavior.food)
+            behavior.nearest = nearest(archive, 0, FAR, pellets, behavior.start, behavior.food)
             behavior.insertions = tally.insertions
         individual.novelty = behavior.nearest
         if behavior.nearest > (0 if tally.members < rules.archive_size else now.closest):
             slot = tally.members
             if slot == rules.archive_size:
-                slot = 0
-                while run.gaps[slot] != now.closest:
-                    slot += 1
+                slot = _first(run.gaps, 0, slot, now.closest)
             now.closest = _admit(archive, run.gaps, slot, pellets, behavior, run.walkers.trace)
     return _move_on(now, row + 1, rules.population)
 
@@ -100,17 +119,17 @@ def infinite_archive(run: Run) -> int:
         individual = population[row]
         if not individual.fresh:
             continue
-        if tally.members == len(archive.lengths):
+        if tally.blocks == len(archive.blocks):
             now.row, now.lacking = row, MEMBERS
             return FULL
         behavior = run.behaviors.table[u64(individual.behavior)]
         known = behavior.nearest if behavior.insertions else FAR
         if behavior.insertions != tally.members and known > 0:
-            behavior.nearest = min(known, nearest(archive, behavior.insertions, pellets, behavior.start, behavior.food))
+            behavior.nearest = nearest(archive, behavior.insertions, known, pellets, behavior.start, behavior.food)
             behavior.insertions = tally.members
         individual.novelty = behavior.nearest
         if behavior.nearest > rules.min_distance or tally.members == 0:
-            put(archive, tally.members, pellets, behavior.start, behavior.food)
+            shelve(archive, pellets, behavior.start, behavior.food)
             behavior.nearest, behavior.insertions = 0, tally.members
     return _move_on(now, row + 1, rules.population)
 
@@ -120,7 +139,7 @@ def gather_peers(run: Run) -> int:
     """Put the population's distinct behaviors in `peers`, and in `whole` how many individuals have each."""
     rules, peers, stamp = run.rules, run.peers, run.now.generation + 1
     population = run.individuals[first_row(rules, run.now.generation) :]
-    peers.tally.members = 0
+    clear(peers)
     for row in range(rules.population):
         behavior = run.behaviors.table[u64(population[row].behavior)]
         if behavior.insertions != stamp:  # here, `nearest` is the behavior's place among the peers

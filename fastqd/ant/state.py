@@ -134,7 +134,7 @@ def start(settings: AntGP, seed: int) -> Run:
         cells=np.concatenate([[0], trail.cells * COPIES]).astype(np.uint32),
         behaviors=make_behaviors(remembered, (remembered + ANTS) * LINE + ANTS * longest, dtype),
         archive=archive.make_archive(members, longest, dtype),
-        gaps=np.empty(members, np.int32),
+        gaps=np.zeros(members + LINE, dtype),
         peers=archive.make_archive(population if settings.novelty_source == "knn-novelty" else 0, longest, dtype),
         grid=empty_grid(bins),
         measures=np.array([(MEASURES.index(name), end, count) for name, (_, end), count in axes], int).reshape(-1, 3),

@@ -157,6 +157,12 @@ def gather_pairs(typing: Any, array: Any, indices: Any, first: Any, count: Any) 
 
 
 @_primitive
+def bitmask(typing: Any, mask: Any) -> Any:
+    """A whole number whose bit i is lane i, for 64 lanes."""
+    return types.int64(mask), lambda context, builder, _, values: builder.bitcast(values[0], ir.IntType(64))
+
+
+@_primitive
 def positions(typing: Any, dtype: Any, count: Any) -> Any:
     """The lanes 0, 1, ... `count` - 1. `dtype` is a NumPy scalar type or an array's `dtype`."""
     if not isinstance(count, types.IntegerLiteral):
