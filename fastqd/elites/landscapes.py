@@ -18,28 +18,31 @@ _TURNS = 1 / (2 * math.pi)  # in a radian
 
 
 @inline
-def _map_genes(search: Search, source: Array, term: Term) -> None:
-    for i in range(0, search.now.count * search.rules.dimension, WIDE):
-        store(search.terms, i, term(load(source, i, WIDE)))
+def _same(x: Vector) -> Vector:
+    return x
 
 
 @inline
-def _add_terms(search: Search, first: int, count: int, sums: Array) -> None:
-    """For each child, add up `count` of its terms from gene `first` on."""
-    terms, dimension, whole = search.terms, search.rules.dimension, (count - 1) // LINE * LINE
+def _add_terms(search: Search, source: Array, term: Term, first: int, count: int, sums: Array) -> None:
+    """For each child, add up the terms of `count` of its values from gene `first` on."""
+    dimension, whole = search.rules.dimension, (count - 1) // LINE * LINE
     in_tail = positions(np.int64, LINE) < count - whole
     for child in range(search.now.count):
         start = child * dimension + first
-        partial = where(in_tail, load(terms, start + whole, LINE), 0.0)
+        partial = where(in_tail, term(load(source, start + whole, LINE)), 0.0)
         for i in range(0, whole, LINE):
-            partial += load(terms, start + i, LINE)
+            partial += term(load(source, start + i, LINE))
         sums[child] = total(partial)
 
 
 @inline
 def _sum_over_genes(search: Search, term: Term, sums: Array) -> None:
-    _map_genes(search, search.children, term)
-    _add_terms(search, 0, search.rules.dimension, sums)
+    if search.rules.dimension >= WIDE:
+        _add_terms(search, search.children, term, 0, search.rules.dimension, sums)
+        return
+    for i in range(0, search.now.count * search.rules.dimension, WIDE):  # short rows would waste lanes
+        store(search.terms, i, term(load(search.children, i, WIDE)))
+    _add_terms(search, search.terms, _same, 0, search.rules.dimension, sums)
 
 
 @inline
@@ -119,7 +122,7 @@ def rosenbrock(search: Search) -> int:
     for i in range(0, search.now.count * search.rules.dimension, WIDE):
         x, following = load(search.children, i, WIDE), load(search.children, i + 1, WIDE)
         store(search.terms, i, 100.0 * _square(following - x * x) + _square(1.0 - x))
-    _add_terms(search, 0, search.rules.dimension - 1, search.objectives)
+    _add_terms(search, search.terms, _same, 0, search.rules.dimension - 1, search.objectives)
     return _first_genes_as_measures(search)
 
 
@@ -142,9 +145,8 @@ def _linear_projection(search: Search, loss: Term, full_loss: float) -> int:
     _sum_over_genes(search, loss, search.objectives)
     for child in range(search.now.count):
         search.objectives[child] = 100.0 - search.objectives[child] * (100.0 / (full_loss * dimension))
-    _map_genes(search, search.children, _folded)
-    _add_terms(search, 0, dimension // 2, search.measures[0])
-    _add_terms(search, dimension // 2, dimension - dimension // 2, search.measures[1])
+    _add_terms(search, search.children, _folded, 0, dimension // 2, search.measures[0])
+    _add_terms(search, search.children, _folded, dimension // 2, dimension - dimension // 2, search.measures[1])
     return NEXT
 
 

@@ -12,7 +12,7 @@ from fastqd.kernels.lanes import Vector, convert, fma, load, positions, rarely, 
 from fastqd.kernels.loop import NEXT
 from fastqd.kernels.maths import clip, exp2, log2
 from fastqd.kernels.random import draws, units
-from fastqd.kernels.variates import fill_variates
+from fastqd.kernels.variates import BLOCK, fill_block, fill_variates
 from fastqd.records import Array
 
 
@@ -98,11 +98,8 @@ def _copy_parents(search: Search) -> None:
 
 
 @inline
-def _draw_steps(search: Search, rate: float, table: Array) -> int:
-    """Put the genes that mutate in `chosen` and a variate for each in `terms`. Return how many they are."""
-    count = choose_genes(search.chosen, search.now.count * search.rules.dimension, rate, stream(search, CHOICES))
-    fill_variates(search.terms, count, table, stream(search, STEPS), search.indices)
-    return count
+def _choose(search: Search, rate: float) -> int:
+    return choose_genes(search.chosen, search.now.count * search.rules.dimension, rate, stream(search, CHOICES))
 
 
 @inline
@@ -153,20 +150,25 @@ def polynomial(search: Search) -> int:
     """
     if search.grid.filled[0]:
         _copy_parents(search)
-        count = _draw_steps(search, search.rules.mutation_rate, search.peaked)
+        count = _choose(search, search.rules.mutation_rate)
+        fill_variates(search.terms, count, search.peaked, stream(search, STEPS), search.indices)
         _step_by_formula(search, _step_within_bounds(search, count, search.rules.one_range))
     return NEXT
 
 
 @inline
 def _add_noise(search: Search, rate: float) -> None:
-    count, sigma = _draw_steps(search, rate, search.normal), search.rules.sigma
-    if rate == 1.0:
-        for i in range(0, count, WIDE):
-            store(search.children, i, load(search.children, i, WIDE) + load(search.terms, i, WIDE) * sigma)
-    else:
-        for i in range(count):
-            search.children[search.chosen[i]] += search.terms[i] * sigma
+    children, steps, sigma, key = search.children, search.terms, search.rules.sigma, stream(search, STEPS)
+    count = _choose(search, rate)
+    for first in range(0, count, BLOCK):
+        size, chosen = min(BLOCK, count - first), search.chosen[first:]
+        fill_block(steps, first, size, search.normal, key, search.indices)
+        if rate == 1.0:
+            for i in range(0, size, WIDE):
+                store(children, first + i, load(children, first + i, WIDE) + load(steps, i, WIDE) * sigma)
+        else:
+            for i in range(size):
+                children[chosen[i]] += steps[i] * sigma
     clip_children(search)
 
 

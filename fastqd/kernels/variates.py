@@ -18,6 +18,7 @@ from fastqd.kernels.random import ONE_BITS, draws
 from fastqd.records import Array
 
 NORMAL = -1.0
+BLOCK = 512  # numbers that are made at once, so that they stay in the nearest cache
 _OCTAVES, _CUTS = 32, 64
 _PIECES, _PLACE_BITS = _OCTAVES * _CUTS, 46  # a float's bits below its piece
 _KNOTS = (0.0, 0.25, 0.75, 1.0)  # where a cubic meets the exact curve, within its piece
@@ -68,10 +69,10 @@ def table_of(shape: float) -> Array:
 
 
 @inline
-def fill_variates(target: Array, count: int, table: Array, key: int, scratch: Array) -> None:
-    """Each number takes half a draw, lower half first. The arrays need 32 more elements than `count`."""
+def fill_block(target: Array, first: int, count: int, table: Array, key: int, scratch: Array) -> None:
+    """Begin `target` with the stream's numbers from `first` on. Each takes half a draw, lower half first."""
     for i in range(0, count, 2 * _DRAWS):
-        halves = view(draws(key, i // 2, positions(np.uint64, _DRAWS)), np.int32)
+        halves = view(draws(key, (first + i) // 2, positions(np.uint64, _DRAWS)), np.int32)
         chances = fma(convert(halves, np.float64), 2.0**-31, 2.0**-32)
         store(target, i, chances)
         store(scratch, i, view(chances, np.uint64) >> (_PLACE_BITS - 2) & 4 * (_PIECES - 1))
@@ -81,3 +82,10 @@ def fill_variates(target: Array, count: int, table: Array, key: int, scratch: Ar
         (c0, c1), (c2, c3) = gather_pairs(table, scratch, i, _LANES), gather_pairs(table[2:], scratch, i, _LANES)
         size = fma(fma(fma(c3, place, c2), place, c1), place, c0)
         store(target, i, view(view(size, np.uint64) ^ bits & _SIGN, np.float64))
+
+
+@inline
+def fill_variates(target: Array, count: int, table: Array, key: int, scratch: Array) -> None:
+    """The arrays need 32 more elements than `count`."""
+    for first in range(0, count, BLOCK):
+        fill_block(target[first:], first, min(BLOCK, count - first), table, key, scratch)
