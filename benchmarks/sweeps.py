@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scipy import special
@@ -58,8 +59,16 @@ def many_runs():
 
 
 def storage():
-    for keep in ("0", "all"):
-        show(f"500 Rastrigin runs, `--keep {keep}`", f"map-elites --seeds 500 --keep {keep} -o keep-{keep}.h5")
+    fastqd.run(fastqd.MapElites(evaluations=1000))  # compiles
+    for count in (1, 2):
+        began = time.perf_counter()
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(lambda seed: fastqd.run(fastqd.MapElites(), seed).best, range(500)))
+        bare = time.perf_counter() - began
+        fastqd.sweep(fastqd.MapElites(), 500, f"{count}.h5", workers=count, keep="all", progress=False)
+        share = 1 - bare / (time.perf_counter() - began - bare)
+        print(f"| Storing's share of 500 Rastrigin runs with all solutions, workers={count} | {share:.0%} | |")
+    show("The same from the command line", "map-elites --seeds 500 --keep all")
     wide = "map-elites --dimension 1000 --variation random --evaluations 20000 --keep all"
     for name, seeds in (("a", "0-91"), ("b", "92-183")):
         command(f"{wide} --seeds {seeds} -o {name}.h5")

@@ -8,7 +8,7 @@ import numpy as np
 from fastqd.elites.choosing import choose_genes
 from fastqd.elites.state import CHOICES, LINE, LINES, MATES, PARENTS, REDRAWS, START, STEPS, WIDE, Search, stream
 from fastqd.kernels.jit import i64, inline, stage, u64
-from fastqd.kernels.lanes import Vector, convert, fma, load, positions, rarely, store, where
+from fastqd.kernels.lanes import Vector, convert, fma, load, positions, rarely, store
 from fastqd.kernels.loop import NEXT
 from fastqd.kernels.maths import clip, exp2, log2
 from fastqd.kernels.random import draws, units
@@ -80,16 +80,16 @@ def first_solutions(search: Search) -> int:
 
 
 @inline
-def pick_elites(search: Search, purpose: int) -> None:
-    """Draw a slot for each child into `places`."""
+def _pick_elites(search: Search, purpose: int, slots: Array) -> None:
+    """Draw a slot for each child."""
     key, filled = stream(search, purpose), search.grid.filled[0]
     for i in range(0, search.now.count, WIDE):
-        store(search.places, i, convert(units(_wide(key, i)) * filled, np.int32))
+        store(slots, i, convert(units(_wide(key, i)) * filled, np.int32))
 
 
 @inline
 def _copy_parents(search: Search) -> None:
-    pick_elites(search, PARENTS)
+    _pick_elites(search, PARENTS, search.places)
     dimension, stride = search.rules.dimension, search.elites.shape[1]
     for child in range(search.now.count):
         parent = i64(search.places[child]) * stride
@@ -185,16 +185,17 @@ def iso_line(search: Search) -> int:
     """Vassiliades and Mouret's: a step along the line to another elite, plus Gaussian noise."""
     if search.grid.filled[0] == 0:
         return NEXT
-    _copy_parents(search)
-    pick_elites(search, MATES)
     fill_normals(search, search.objectives, search.now.count, LINES)
+    parents, mates = search.places, search.indices.view(np.int32)
+    _pick_elites(search, PARENTS, parents)
+    _pick_elites(search, MATES, mates)
     children, dimension, stride = search.children, search.rules.dimension, search.elites.shape[1]
     for child in range(search.now.count):
-        mate, share = i64(search.places[child]) * stride, search.objectives[child] * search.rules.line_sigma
-        for i in range(0, dimension, LINE):
-            x = load(children, child * dimension + i, LINE)
-            moved = fma(load(search.elites, mate + i, LINE) - x, share, x)
-            store(children, child * dimension + i, where(positions(np.int64, LINE) < dimension - i, moved, x))
+        parent, mate = i64(parents[child]) * stride, i64(mates[child]) * stride
+        share = search.objectives[child] * search.rules.line_sigma
+        for i in range(0, dimension, LINE):  # the excess lands where the next child goes
+            x = load(search.elites, parent + i, LINE)
+            store(children, child * dimension + i, fma(load(search.elites, mate + i, LINE) - x, share, x))
     _add_noise(search, 1.0)
     return NEXT
 
@@ -204,7 +205,7 @@ def parents_and_mates(search: Search) -> int:
     """For a user's variation: a parent in each child's place, and another elite's slot in `places`."""
     if search.grid.filled[0]:
         _copy_parents(search)
-        pick_elites(search, MATES)
+        _pick_elites(search, MATES, search.places)
     return NEXT
 
 
