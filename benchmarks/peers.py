@@ -52,13 +52,15 @@ def _each(function, **options):
 def rows(binary):
     if binary:
         mutation = functools.partial(lilgp.run, binary)
-        yield Row("ant", "quality", [AntGP()], 100, "lil-gp", mutation, 6)
-        yield Row("ant", "mean of the four methods", [AntGP(method=m) for m in METHODS], 25, "lil-gp", mutation, 6)
+        yield Row("ant", "Santa Fe, quality", [AntGP()], 100, "lil-gp", mutation, 6)
+        yield Row(
+            "ant", "Santa Fe, mean of the four methods", [AntGP(method=m) for m in METHODS], 25, "lil-gp", mutation, 6
+        )
         for selection in lilgp.SELECTIONS:
             crossover = functools.partial(lilgp.run, binary, operator="crossover", selection=selection)
             ours = [AntGP(crossover_rate=0.9, selection=selection)]
             yield Row("ant", f"crossover, {selection}", ours, 100, "lil-gp", crossover, 6)
-    yield Row("deap", "quality", [AntGP()], 100, "DEAP", _each(deap_ant.run), rounds=2)
+    yield Row("deap", "Santa Fe, quality", [AntGP()], 100, "DEAP", _each(deap_ant.run), rounds=2)
     for size, variation in itertools.product((3, 6, 10, 14), ("polynomial", "gaussian")):
         ours, theirs = [MapElites(dimension=size, variation=variation)], _each(pyribs.rastrigin, dimension=size)
         yield Row("rastrigin", f"Rastrigin, {size} genes, {variation}", ours, 100, "pyribs", theirs)

@@ -43,7 +43,7 @@ def _large_trail():
 
 def _row(engine, settings, seeds):
     condition = engine(**settings)
-    fastqd.sweep(condition.shortened(0.1)[0], progress=False)  # compiles, and makes references and centroids
+    fastqd.sweep(condition.shortened(0.1)[0], progress=False).table()  # compiles, imports and makes centroids
     options = [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
     began = time.perf_counter()
     table = fastqd.sweep(condition, seeds, "python.h5", workers=1, progress=False).table(programs=False)
