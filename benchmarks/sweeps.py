@@ -58,16 +58,24 @@ def many_runs():
         )
 
 
+def _storing_share(workers):
+    """How much of a sweep's time is left when the same runs, thrown away, are subtracted."""
+    began = time.perf_counter()
+    with ThreadPoolExecutor(workers) as pool:
+        list(pool.map(lambda seed: fastqd.run(fastqd.MapElites(), seed).best, range(500)))
+    bare = time.perf_counter() - began
+    fastqd.sweep(fastqd.MapElites(), 500, "kept.h5", workers=workers, keep="all", progress=False)
+    swept = time.perf_counter() - began - bare
+    Path("kept.h5").unlink()
+    return 1 - bare / swept
+
+
 def storage():
-    fastqd.run(fastqd.MapElites(evaluations=1000))  # compiles
+    fastqd.sweep(fastqd.MapElites(evaluations=1000), progress=False)  # compiles
     for count in (1, 2):
-        began = time.perf_counter()
-        with ThreadPoolExecutor(count) as pool:
-            list(pool.map(lambda seed: fastqd.run(fastqd.MapElites(), seed).best, range(500)))
-        bare = time.perf_counter() - began
-        fastqd.sweep(fastqd.MapElites(), 500, f"{count}.h5", workers=count, keep="all", progress=False)
-        share = 1 - bare / (time.perf_counter() - began - bare)
-        print(f"| Storing's share of 500 Rastrigin runs with all solutions, workers={count} | {share:.0%} | |")
+        low, _, share, _, high = sorted(_storing_share(count) for _ in range(5))
+        name = f"Storing's share of 500 Rastrigin runs with all solutions, workers={count}"
+        print(f"| {name} | {share:.1%} ({low:.1%} to {high:.1%}) | |", flush=True)
     show("The same from the command line", "map-elites --seeds 500 --keep all")
     wide = "map-elites --dimension 1000 --variation random --evaluations 20000 --keep all"
     for name, seeds in (("a", "0-91"), ("b", "92-183")):

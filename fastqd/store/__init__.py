@@ -1,1 +1,1 @@
-"""Results files: the format in docs/file-format.md, written so that no crash can damage one."""
+"""Results files: the format in docs/format.md, written so that no crash can damage one."""

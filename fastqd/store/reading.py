@@ -32,9 +32,10 @@ def _names(item: Any, attribute: str) -> list[str]:
 def _table(group: Any) -> dict[str, Array]:
     """A group's columns, in their stated order, and then any that a user added."""
     names = _names(group, "columns")
-    length = len(group[names[0]])
-    added = [name for name, item in group.items() if getattr(item, "shape", None) == (length,) and not item.is_scale]
-    table = {name: group[name][...] for name in dict.fromkeys(names + added)}
+    table = {name: group[name][...] for name in names}
+    length = len(table[names[0]])
+    others = {name: group[name] for name in group if name not in table}
+    table |= {name: x[...] for name, x in others.items() if getattr(x, "shape", None) == (length,) and not x.is_scale}
     if any(values.shape != (length,) for values in table.values()):
         raise ValueError("columns of unequal length")
     return table

@@ -1,57 +1,24 @@
 """Writing the union of some sources as one new HDF5 file, a few megabytes at a time."""
 
-import contextlib
-import io
 import json
 import math
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from fastqd.errors import WriteError
 from fastqd.records import Array, Description
 from fastqd.store.contents import FORMAT, GROUPS, VERSION, Layout, Source, Stack, offsets_of
 from fastqd.store.labels import labels_of
+from fastqd.store.output import replacing
 from fastqd.store.reading import ResultsFile
 from fastqd.store.union import SUPERSEDED, Union, pieces
 
 _CHUNK_BYTES = 1 << 17
 _NO_COORDINATE = "This is a netCDF dimension but not a netCDF variable."  # the words that netCDF readers look for
-
-
-class _Output(io.FileIO):
-    """A file whose failed writes wait for `check`: HDF5 can crash the process if it meets one."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data).cast("B")
-        size = len(rest)
-        with self._noting_failure():
-            while rest and not self.failure:
-                rest = rest[super().write(rest) :]
-        return size
-
-    def truncate(self, size: int | None = None) -> int:
-        with self._noting_failure():
-            super().truncate(size)
-        return size or 0
-
-    @contextlib.contextmanager
-    def _noting_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self.failure = self.failure or error
-
-    def check(self) -> None:
-        if self.failure:
-            raise self.failure
 
 
 def _texts(values: Sequence[str]) -> Array:
@@ -202,41 +169,22 @@ def _fill(file: Any, union: Union, final: bool, check: Callable[[], None]) -> No
                         raise union.conflict(differing, source)
 
 
-def _sync_folder(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # not every system can
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 def write(union: Union, path: Path, temporary: Path, final: bool, check: Callable[[], None] = lambda: None) -> None:
     """Put a whole new file at `path`, or leave what is there. `check` may raise to give up.
 
     A file that is not `final` is a part, and goes without what only other programs need.
     """
-    try:
-        with _Output(temporary, "w+") as output:
+    # The 1.10 formats give all metadata a checksum.
+    with (
+        replacing(path, temporary) as output,
+        h5py.File(output, "w", libver=("v110", "v110"), rdcc_nbytes=1 << 20) as file,
+    ):
 
-            def check_both() -> None:
-                if output.failure:
-                    raise WriteError(path, output.failure)
-                check()
-
-            # The 1.10 formats give all metadata a checksum.
-            with h5py.File(output, "w", libver=("v110", "v110"), rdcc_nbytes=1 << 20) as file:
-                try:
-                    _fill(file, union, final, check_both)
-                finally:
-                    output.check()  # whatever else went wrong after a failed write followed from it
+        def between_pieces() -> None:
             output.check()
-            os.fsync(output.fileno())
-        if path.exists():
-            temporary.chmod(path.stat().st_mode)
-        temporary.replace(path)
-        _sync_folder(path.parent)
-    except OSError as error:
-        raise WriteError(path, error) from None
-    finally:
-        temporary.unlink(missing_ok=True)
+            check()
+
+        try:
+            _fill(file, union, final, between_pieces)
+        finally:
+            output.check()  # whatever else went wrong after a failed write followed from it

@@ -28,7 +28,7 @@ from fastqd.sweeps.provenance import provenance
 from fastqd.sweeps.workers import Pool, local_pool, worker_count
 
 GIVE_UP_AFTER = 10  # a condition whose first runs all fail is left there
-_SAVE_SECONDS, _SAVE_BYTES = 1.0, 16 << 20
+_SAVE_SECONDS, _SAVE_BYTES = 1.0, 32 << 20
 _QUICK_MERGE_SECONDS = 0.4  # after Ctrl-C, a merge that takes longer is left to the next sweep
 
 
