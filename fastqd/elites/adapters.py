@@ -107,7 +107,7 @@ def _varying(call: Any) -> Stage:
             now["row"] = child
             for i in range(dimension):
                 parents[child, i] = search.children[child * dimension + i]
-                others[child, i] = search.elites[search.places[child], i]
+                others[child, i] = search.elites[search.mates[child], i]
             genes = call(parents[child], others[child], search.rng, search.parameters)
             if len(genes) != dimension:
                 raise ValueError(_WRONG_COUNT)

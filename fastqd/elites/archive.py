@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from fastqd.elites.cvt import nearest_cell
+from fastqd.elites.shortlists import UNLISTED, listed_cell
 from fastqd.elites.state import DISCARDED, LINE, WIDE, Search
+from fastqd.elites.tree import nearest_cell
 from fastqd.kernels.grid import REJECTED, bin_position, offer
 from fastqd.kernels.jit import inline, stage, u64
-from fastqd.kernels.lanes import Vector, convert, floored, fma, load, store, total, where, zeros
+from fastqd.kernels.lanes import Vector, convert, floored, fma, load, rarely, store, total, where, zeros
 from fastqd.kernels.loop import DONE, NEXT
 from fastqd.reliability import local_reliability
 
@@ -35,12 +36,13 @@ def find_bins(search: Search) -> int:
 @stage
 def find_cells(search: Search) -> int:
     """Move each child that `find_bins` did not discard to the cell of its nearest centroid."""
-    axes, point = search.axes, search.terms[: len(search.axes)]
+    axes, point, stack = search.axes, search.terms[: len(search.axes)], search.terms[WIDE:]
     for child in range(search.now.count):
         if search.places[child] != DISCARDED:
             for axis in range(len(axes)):
                 point[axis] = (search.measures[axis, child] - axes[axis, 0]) / (axes[axis, 1] - axes[axis, 0])
-            search.places[child] = nearest_cell(search.tree, point, search.terms[WIDE:])
+            cell = listed_cell(search.cvt.shortlists, point[0], point[1] if len(point) > 1 else 0.0)
+            search.places[child] = nearest_cell(search.cvt.tree, point, stack) if rarely(cell == UNLISTED) else cell
     return NEXT
 
 

@@ -37,7 +37,7 @@ def prepare(settings: MapElites) -> bool:
 def assets(settings: MapElites) -> dict[str, Array]:
     if settings.cells:
         low, high = np.transpose(settings.domain.measures)
-        return {"centroids": low + tessellation(settings.cells, len(low))[0] * (high - low)}
+        return {"centroids": low + tessellation(settings.cells, len(low)).centroids * (high - low)}
     reference = reference_of(settings)
     return {} if reference is None else {"reference": reference}
 

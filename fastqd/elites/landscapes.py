@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -23,26 +24,31 @@ def _same(x: Vector) -> Vector:
 
 
 @inline
-def _add_terms(search: Search, source: Array, term: Term, first: int, count: int, sums: Array) -> None:
-    """For each child, add up the terms of `count` of its values from gene `first` on."""
-    dimension, whole = search.rules.dimension, (count - 1) // LINE * LINE
-    in_tail = positions(np.int64, LINE) < count - whole
+def _sum(source: Array, term: Term, start: int, count: int) -> Any:
+    """Add up the terms of `count` values from `start` on."""
+    whole = (count - 1) // LINE * LINE
+    partial = where(positions(np.int64, LINE) < count - whole, term(load(source, start + whole, LINE)), 0.0)
+    for i in range(0, whole, LINE):
+        partial += term(load(source, start + i, LINE))
+    return total(partial)
+
+
+@inline
+def _add_terms(search: Search, source: Array, term: Term, count: int, sums: Array) -> None:
+    """For each child, add up the terms of its first `count` values."""
+    dimension = search.rules.dimension
     for child in range(search.now.count):
-        start = child * dimension + first
-        partial = where(in_tail, term(load(source, start + whole, LINE)), 0.0)
-        for i in range(0, whole, LINE):
-            partial += term(load(source, start + i, LINE))
-        sums[child] = total(partial)
+        sums[child] = _sum(source, term, child * dimension, count)
 
 
 @inline
 def _sum_over_genes(search: Search, term: Term, sums: Array) -> None:
     if search.rules.dimension >= WIDE:
-        _add_terms(search, search.children, term, 0, search.rules.dimension, sums)
+        _add_terms(search, search.children, term, search.rules.dimension, sums)
         return
     for i in range(0, search.now.count * search.rules.dimension, WIDE):  # short rows would waste lanes
         store(search.terms, i, term(load(search.children, i, WIDE)))
-    _add_terms(search, search.terms, _same, 0, search.rules.dimension, sums)
+    _add_terms(search, search.terms, _same, search.rules.dimension, sums)
 
 
 @inline
@@ -122,7 +128,7 @@ def rosenbrock(search: Search) -> int:
     for i in range(0, search.now.count * search.rules.dimension, WIDE):
         x, following = load(search.children, i, WIDE), load(search.children, i + 1, WIDE)
         store(search.terms, i, 100.0 * _square(following - x * x) + _square(1.0 - x))
-    _add_terms(search, search.terms, _same, 0, search.rules.dimension - 1, search.objectives)
+    _add_terms(search, search.terms, _same, search.rules.dimension - 1, search.objectives)
     return _first_genes_as_measures(search)
 
 
@@ -141,12 +147,12 @@ def _folded(x: Vector) -> Vector:
 @inline
 def _linear_projection(search: Search, loss: Term, full_loss: float) -> int:
     """The objective falls from 100 to 0 as the mean loss rises to `full_loss`."""
-    dimension = search.rules.dimension
-    _sum_over_genes(search, loss, search.objectives)
-    for child in range(search.now.count):
-        search.objectives[child] = 100.0 - search.objectives[child] * (100.0 / (full_loss * dimension))
-    _add_terms(search, search.children, _folded, 0, dimension // 2, search.measures[0])
-    _add_terms(search, search.children, _folded, dimension // 2, dimension - dimension // 2, search.measures[1])
+    children, dimension, half = search.children, search.rules.dimension, search.rules.dimension // 2
+    for child in range(search.now.count):  # one pass, so that the loss is summed while the divider works
+        start = child * dimension
+        search.measures[0, child] = _sum(children, _folded, start, half)
+        search.measures[1, child] = _sum(children, _folded, start + half, dimension - half)
+        search.objectives[child] = 100.0 - _sum(children, loss, start, dimension) * (100.0 / (full_loss * dimension))
     return NEXT
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastqd.elites.cvt import NO_TREE, Tree, tessellation
+from fastqd.elites.cvt import NO_TESSELLATION, Tessellation, tessellation
 from fastqd.elites.settings import CHECKPOINTS, CMA, MapElites
 from fastqd.kernels.grid import PADDING, Grid, empty_grid
 from fastqd.kernels.jit import aligned, fields, inline
@@ -40,9 +40,11 @@ class Search(NamedTuple):
     indices: Array  # scratch of the same size
     objectives: Array  # by child
     measures: Array  # by measure and child
+    parents: Array  # by child: an elite's slot
+    mates: Array  # the same, for variations that take two
     places: Array  # by child: its bin or cell, or DISCARDED
     axes: Array  # by measure: low, high and the number of bins
-    tree: Tree
+    cvt: Tessellation
     grid: Grid
     elites: Array  # by slot: the solution, its measures, then padding
     reference: Array  # by bin: the best possible quality, or +inf
@@ -115,9 +117,11 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
         indices=aligned(batch * dimension + 4 * WIDE).view(np.uint64),
         objectives=aligned(batch + 2 * WIDE),
         measures=aligned(measures, batch),
+        parents=np.zeros(batch + WIDE, np.int32),
+        mates=np.zeros(batch + WIDE, np.int32),
         places=np.empty(batch, np.int32),
         axes=np.array([(*ends, count) for ends, count in zip(domain.measures, counts, strict=True)], float),
-        tree=tessellation(settings.cells, measures)[1] if settings.cells else NO_TREE,
+        cvt=tessellation(settings.cells, measures) if settings.cells else NO_TESSELLATION,
         grid=empty_grid(bins),
         elites=aligned(min(bins, settings.evaluations), padded(dimension + measures, LINE)),
         reference=quality,

@@ -8,12 +8,14 @@ import numpy as np
 from fastqd.elites.choosing import choose_genes
 from fastqd.elites.state import CHOICES, LINE, LINES, MATES, PARENTS, REDRAWS, START, STEPS, WIDE, Search, stream
 from fastqd.kernels.jit import i64, inline, stage, u64
-from fastqd.kernels.lanes import Vector, convert, fma, load, positions, rarely, store
+from fastqd.kernels.lanes import Vector, convert, fma, load, positions, prefetch, rarely, store
 from fastqd.kernels.loop import NEXT
 from fastqd.kernels.maths import clip, exp2, log2
 from fastqd.kernels.random import draws, units
-from fastqd.kernels.variates import BLOCK, fill_block, fill_variates
+from fastqd.kernels.variates import BLOCK, draw_chances, fill_block, fill_variates, variates
 from fastqd.records import Array
+
+Lineage = tuple[int, int, float]  # where a child's parent and mate begin in `elites`, and its step between them
 
 
 @inline
@@ -88,13 +90,33 @@ def _pick_elites(search: Search, purpose: int, slots: Array) -> None:
 
 
 @inline
-def _copy_parents(search: Search) -> None:
-    _pick_elites(search, PARENTS, search.places)
-    dimension, stride = search.rules.dimension, search.elites.shape[1]
+def _lineage(search: Search, child: int) -> Lineage:
+    stride, at = search.elites.shape[1], u64(child)
+    share = search.objectives[at] * search.rules.line_sigma
+    return i64(search.parents[at]) * stride, i64(search.mates[at]) * stride, share
+
+
+@inline
+def _inherited(elites: Array, lineage: Lineage, gene: int, on_line: bool) -> Vector:
+    """Some of a child's genes before they mutate: its parent's, or `on_line` a step from there toward its mate."""
+    parent, mate, share = lineage
+    x = load(elites, parent + gene, LINE)
+    return fma(load(elites, mate + gene, LINE) - x, share, x) if on_line else x
+
+
+@inline
+def _inherit(search: Search, on_line: bool) -> None:
+    dimension = search.rules.dimension
     for child in range(search.now.count):
-        parent = i64(search.places[child]) * stride
+        lineage = _lineage(search, child)
         for i in range(0, dimension, LINE):  # the excess lands where the next child goes
-            store(search.children, child * dimension + i, load(search.elites, parent + i, LINE))
+            store(search.children, child * dimension + i, _inherited(search.elites, lineage, i, on_line))
+
+
+@inline
+def _copy_parents(search: Search) -> None:
+    _pick_elites(search, PARENTS, search.parents)
+    _inherit(search, False)
 
 
 @inline
@@ -158,54 +180,72 @@ def polynomial(search: Search) -> int:
 
 @inline
 def _add_noise(search: Search, rate: float) -> None:
-    children, steps, sigma, key = search.children, search.terms, search.rules.sigma, stream(search, STEPS)
-    count = _choose(search, rate)
+    children, steps, pieces, sigma = search.children, search.terms, search.indices, search.rules.sigma
+    count, key = _choose(search, rate), stream(search, STEPS)
     for first in range(0, count, BLOCK):
         size, chosen = min(BLOCK, count - first), search.chosen[first:]
-        fill_block(steps, first, size, search.normal, key, search.indices)
+        fill_block(steps, first, size, search.normal, key, pieces)
         if rate == 1.0:
             for i in range(0, size, WIDE):
                 store(children, first + i, load(children, first + i, WIDE) + load(steps, i, WIDE) * sigma)
         else:
             for i in range(size):
                 children[chosen[i]] += steps[i] * sigma
+
+
+@inline
+def _inherit_with_noise(search: Search, on_line: bool) -> None:
+    """`_inherit` and `_add_noise` to every gene in one pass, so that the next elites arrive while it computes."""
+    children, elites, chances, pieces = search.children, search.elites, search.terms, search.indices
+    dimension, count, sigma, key = search.rules.dimension, search.now.count, search.rules.sigma, stream(search, STEPS)
+    together = 2 * max(1, BLOCK // 2 // dimension)
+    for first in range(0, count, together):
+        last = min(first + together, count)
+        draw_chances(chances, pieces, key, first * dimension, (last - first) * dimension + LINE)
+        for child in range(first, last):
+            lineage, (next_parent, next_mate, _) = _lineage(search, child), _lineage(search, child + 1)
+            for i in range(0, dimension, LINE):
+                prefetch(elites, next_parent + i)
+                if on_line:
+                    prefetch(elites, next_mate + i)
+                noise = variates(chances, pieces, search.normal, (child - first) * dimension + i)
+                store(children, child * dimension + i, _inherited(elites, lineage, i, on_line) + noise * sigma)
+
+
+@inline
+def _gaussian_children(search: Search, rate: float, on_line: bool) -> None:
+    _pick_elites(search, PARENTS, search.parents)
+    if rate == 1.0 and search.rules.dimension >= WIDE:  # short rows would waste lanes
+        _inherit_with_noise(search, on_line)
+    else:
+        _inherit(search, on_line)
+        _add_noise(search, rate)
     clip_children(search)
 
 
 @stage
 def gaussian(search: Search) -> int:
     if search.grid.filled[0]:
-        _copy_parents(search)
-        _add_noise(search, search.rules.mutation_rate)
+        _gaussian_children(search, search.rules.mutation_rate, False)
     return NEXT
 
 
 @stage
 def iso_line(search: Search) -> int:
     """Vassiliades and Mouret's: a step along the line to another elite, plus Gaussian noise."""
-    if search.grid.filled[0] == 0:
-        return NEXT
-    fill_normals(search, search.objectives, search.now.count, LINES)
-    parents, mates = search.places, search.indices.view(np.int32)
-    _pick_elites(search, PARENTS, parents)
-    _pick_elites(search, MATES, mates)
-    children, dimension, stride = search.children, search.rules.dimension, search.elites.shape[1]
-    for child in range(search.now.count):
-        parent, mate = i64(parents[child]) * stride, i64(mates[child]) * stride
-        share = search.objectives[child] * search.rules.line_sigma
-        for i in range(0, dimension, LINE):  # the excess lands where the next child goes
-            x = load(search.elites, parent + i, LINE)
-            store(children, child * dimension + i, fma(load(search.elites, mate + i, LINE) - x, share, x))
-    _add_noise(search, 1.0)
+    if search.grid.filled[0]:
+        fill_normals(search, search.objectives, search.now.count, LINES)
+        _pick_elites(search, MATES, search.mates)
+        _gaussian_children(search, 1.0, True)
     return NEXT
 
 
 @stage
 def parents_and_mates(search: Search) -> int:
-    """For a user's variation: a parent in each child's place, and another elite's slot in `places`."""
+    """For a user's variation: a parent in each child's place, and another elite's slot in `mates`."""
     if search.grid.filled[0]:
         _copy_parents(search)
-        _pick_elites(search, MATES, search.places)
+        _pick_elites(search, MATES, search.mates)
     return NEXT
 
 

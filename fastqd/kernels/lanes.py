@@ -131,29 +131,44 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @_primitive
-def gather_pairs(typing: Any, array: Any, indices: Any, first: Any, count: Any) -> Any:
-    """`array[at]` and `array[at + 1]`, where `at` is `count` (a constant) 64-bit indices from `first` on."""
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Begin to bring the element at a flat index into the cache. The index may lie outside the array."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        element = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        reading, nearest, data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [builder.bitcast(element, cgutils.voidptr_t), reading, nearest, data])
+
+    return types.void(array, types.intp), lower
+
+
+@_primitive
+def gather_quads(typing: Any, array: Any, indices: Any, first: Any, count: Any) -> Any:
+    """`array[at]` to `array[at + 3]`, where `at` is `count` (a constant) indices from `first` on."""
     if not isinstance(count, types.IntegerLiteral):
         return None
     lanes = Lanes(array.dtype, count.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def pairs(numbers: range) -> Any:
-            """These lanes' pairs, end to end."""
+        def pairs(numbers: range, skip: int) -> Any:
+            """These lanes' pairs from `at + skip` on, end to end."""
             if (length := len(numbers)) > 1:
-                return _shuffle(
-                    builder, list(range(2 * length)), pairs(numbers[: length // 2]), pairs(numbers[length // 2 :])
-                )
-            at = builder.add(values[2], values[2].type(numbers[0]))
-            index = builder.load(_element(context, builder, indices, values[1], at))
+                halves = pairs(numbers[: length // 2], skip), pairs(numbers[length // 2 :], skip)
+                return _shuffle(builder, list(range(2 * length)), *halves)
+            place = builder.add(values[2], cgutils.intp_t(numbers[0]))
+            at = builder.load(_element(context, builder, indices, values[1], place))
+            index = builder.add(context.cast(builder, at, indices.dtype, types.intp), cgutils.intp_t(skip))
             return builder.load(_address(context, builder, array, values[0], index, Lanes(array.dtype, 2)), align=1)
 
-        even, odd = (pairs(range(side, lanes.count, 2)) for side in (0, 1))
-        picks = [lane // 2 * 2 + lane % 2 * lanes.count for lane in range(lanes.count)]
-        columns = [_shuffle(builder, [pick + column for pick in picks], even, odd) for column in (0, 1)]
+        picks, columns = [lane // 2 * 2 + lane % 2 * lanes.count for lane in range(lanes.count)], []
+        for skip in (0, 2):
+            even, odd = (pairs(range(side, lanes.count, 2), skip) for side in (0, 1))
+            columns += [_shuffle(builder, [pick + column for pick in picks], even, odd) for column in (0, 1)]
         return context.make_tuple(builder, signature.return_type, columns)
 
-    return types.UniTuple(lanes, 2)(array, indices, types.intp, count), lower
+    return types.UniTuple(lanes, 4)(array, indices, types.intp, count), lower
 
 
 @_primitive

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from fastqd.kernels.jit import aligned, inline, kernel
-from fastqd.kernels.lanes import convert, fma, gather_pairs, load, lone, positions, store, total, view
+from fastqd.kernels.lanes import Vector, convert, fma, gather_quads, load, lone, positions, store, total, view
 from fastqd.kernels.maths import LN_2, exp2, log2
 from fastqd.kernels.random import ONE_BITS, draws
 from fastqd.records import Array
@@ -69,19 +69,34 @@ def table_of(shape: float) -> Array:
 
 
 @inline
-def fill_block(target: Array, first: int, count: int, table: Array, key: int, scratch: Array) -> None:
-    """Begin `target` with the stream's numbers from `first` on. Each takes half a draw, lower half first."""
+def draw_chances(chances: Array, pieces: Array, key: int, first: int, count: int) -> None:
+    """Begin the arrays with what `variates` needs for the stream's numbers from `first`, which is even, on.
+
+    Each takes half a draw, lower half first.
+    """
     for i in range(0, count, 2 * _DRAWS):
         halves = view(draws(key, (first + i) // 2, positions(np.uint64, _DRAWS)), np.int32)
-        chances = fma(convert(halves, np.float64), 2.0**-31, 2.0**-32)
-        store(target, i, chances)
-        store(scratch, i, view(chances, np.uint64) >> (_PLACE_BITS - 2) & 4 * (_PIECES - 1))
+        signed = fma(convert(halves, np.float64), 2.0**-31, 2.0**-32)
+        store(chances, i, signed)
+        store(pieces, i, view(signed, np.uint64) >> (_PLACE_BITS - 2) & 4 * (_PIECES - 1))
+
+
+@inline
+def variates(chances: Array, pieces: Array, table: Array, index: int) -> Vector:
+    """The eight numbers from `index` on."""
+    bits = view(load(chances, index, _LANES), np.uint64)
+    place = view(bits & (1 << _PLACE_BITS) - 1 | ONE_BITS, np.float64) - 1.0
+    c0, c1, c2, c3 = gather_quads(table, pieces, index, _LANES)
+    size = fma(fma(fma(c3, place, c2), place, c1), place, c0)
+    return view(view(size, np.uint64) ^ bits & _SIGN, np.float64)
+
+
+@inline
+def fill_block(target: Array, first: int, count: int, table: Array, key: int, scratch: Array) -> None:
+    """Begin `target` with the stream's numbers from `first` on."""
+    draw_chances(target, scratch, key, first, count)
     for i in range(0, count, _LANES):
-        bits = view(load(target, i, _LANES), np.uint64)
-        place = view(bits & (1 << _PLACE_BITS) - 1 | ONE_BITS, np.float64) - 1.0
-        (c0, c1), (c2, c3) = gather_pairs(table, scratch, i, _LANES), gather_pairs(table[2:], scratch, i, _LANES)
-        size = fma(fma(fma(c3, place, c2), place, c1), place, c0)
-        store(target, i, view(view(size, np.uint64) ^ bits & _SIGN, np.float64))
+        store(target, i, variates(target, scratch, table, i))
 
 
 @inline

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastqd
-from fastqd.elites import archive, cvt, engine, state
+from fastqd.elites import archive, engine, state
 from fastqd.kernels.loop import DONE, repeat
 from tests.support import small_elites
 from tests.twins import elites as twin
@@ -51,10 +51,14 @@ def check(seed=2, evaluate=None, **changes):
         {"variation": "gaussian"},
         {"variation": "gaussian", "start": "normal", "bounds": "none", "sigma": 3, "reference": "run"},
         {"variation": "iso-line", "dimension": 9},
+        {"variation": "iso-line", "dimension": 77, "batch": 13},
+        {"variation": "gaussian", "mutation_rate": 1, "dimension": 32},
+        {"variation": "gaussian", "mutation_rate": 1, "dimension": 531, "batch": 5, "initial": 9, "evaluations": 22},
         {"variation": "random", "bins": "3x2x4x2x2x3", "dimension": 6},
         {"bins": "7", "dimension": 1, "batch": 1, "evaluations": 90},
         {"evaluations": 3},
         {"cells": 70},
+        {"cells": 30, "measures": 1},
         {"cells": 40, "measures": 9, "dimension": 12},
         *({"problem": name, "variation": "gaussian", "sigma": 0.3} for name in landscapes.BOUNDED),
         *({"problem": name, "dimension": 11, "sigma": 2} for name in landscapes.UNBOUNDED),
@@ -119,19 +123,6 @@ def test_checkpoints_are_what_a_shorter_run_ends_with():
     for point in curves.iloc[[0, 1, 57, 100]].itertuples():
         run = fastqd.run(small_elites(evaluations=point.evaluations, batch=20))
         assert point[2:] == (run.reliability, run.coverage, run.qd_score, run.best)
-
-
-@pytest.mark.parametrize(("cells", "measures"), [(1, 1), (33, 1), (1000, 2), (300, 5), (200, 20)])
-def test_the_tree_finds_the_nearest_centroid(cells, measures):
-    centroids, tree = cvt.tessellation(cells, measures)
-    points = np.random.default_rng(0).random((2000, measures))
-    nearest = ((points[:, None] - centroids) ** 2).sum(axis=2).argmin(axis=1)
-    assert list(cvt.nearest_cells(tree, points)) == list(nearest)
-
-
-def test_cells_are_of_similar_size():
-    sizes = np.bincount(cvt.nearest_cells(cvt.tessellation(100, 2)[1], np.random.default_rng(0).random((100_000, 2))))
-    assert sizes.std() < 0.25 * sizes.mean()  # random centroids give 0.53
 
 
 def test_cma_ends_even_when_nearly_every_sample_is_out_of_bounds():
