@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fastqd.elites.state import DISCARDED, EMITTER_ROWS, LINE, RESTARTS, START, STEPS, WIDE, Search, stream
-from fastqd.elites.variation import clip_children, fill_normals, fill_uniform
+from fastqd.elites.bounds import clip_children, fill_uniform
+from fastqd.elites.state import DISCARDED, EMITTER_ROWS, LINE, RESTARTS, STEPS, WIDE, Search, stream
+from fastqd.elites.variation import fill_normals
 from fastqd.kernels.jit import inline, stage, u64
 from fastqd.kernels.lanes import Vector, fma, load, lone, positions, store, total, where, zeros
 from fastqd.kernels.loop import NEXT
@@ -49,7 +50,7 @@ def _begin(search: Search) -> None:
     """Start each emitter at a uniform point, or at the centre of a normal start."""
     rules, bounds, dimension = search.rules, search.bounds, search.rules.dimension
     if rules.uniform:
-        fill_uniform(search.terms, rules.emitters * dimension, stream(search, START), bounds)
+        fill_uniform(search, search.terms, rules.emitters * dimension)
     for index in range(rules.emitters):
         mean = search.terms[index * dimension :]
         for i in range(0 if rules.uniform else dimension):

@@ -16,6 +16,7 @@ from fastqd.user.probes import users_generator
 
 LINE = 8  # floats in a cache line; rows of stored solutions are padded to whole lines
 WIDE = 32  # genes that a flat loop takes at once: four vectors, whose latencies overlap
+ROUND = 1024  # genes that mutate at once, so that their steps stay in the nearest cache
 DISCARDED = -1
 EMITTER_ROWS = 6  # the vectors that a CMA emitter keeps beside its two matrices
 
@@ -31,13 +32,14 @@ _NO_GENERATOR = np.random.default_rng(0)  # a placeholder, for runs without a us
 class Search(NamedTuple):
     rules: Any  # the settings, as kernels read them
     now: Any  # counters; `now.count` is the size of this batch
-    bounds: Array  # (2, dimension + WIDE): low and high, repeated so that a flat loop can start at any gene
+    bounds: Array  # low and high, by gene, repeated so that a flat loop can start at any gene
     normal: Array  # the table for normal variates
     peaked: Array  # the same for polynomial mutation's steps
     children: Array  # flat, a solution after another
     terms: Array  # scratch of the same size
-    chosen: Array  # the indices of the genes that mutate
     indices: Array  # scratch of the same size
+    chosen: Array  # a bit for each gene of a round: whether it mutates
+    strays: Array  # by span of genes: its first, above a bit for each whose step left the bounds
     objectives: Array  # by child
     measures: Array  # by measure and child
     parents: Array  # by child: an elite's slot
@@ -90,6 +92,8 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
         quality[:bins] = np.where(np.isnan(reference), np.inf, domain.sign * reference).ravel()
     worst = np.nan if domain.worst is None else domain.sign * domain.worst
     limits = np.array(domain.bounds or ((-np.inf, np.inf),))
+    bounds = aligned(2, padded(dimension + WIDE, LINE))
+    bounds[:] = np.resize(limits, bounds.T.shape).T
     counts = (1,) * measures if settings.cells else settings.bins
     numbers = [0 if isinstance(value, str) else value for value in settings.parameters().values()]
     stride = padded(dimension, WIDE) + LINE  # an odd number of lines, so that rows spread over the cache
@@ -99,7 +103,7 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
             total_bins=bins,
             uniform=settings.start == "uniform",
             clips=settings.clips,
-            one_range=bool((limits == limits[0]).all()),
+            shift=0 if (limits == limits[0]).all() else WIDE % dimension,  # in `bounds`, from span to span
             annealing=settings.variation == "cma-mae",
             sign=domain.sign,
             worst=worst,
@@ -107,13 +111,14 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
             reference_bins=int(np.count_nonzero(quality < np.inf)),
             **{name: value for name, value in vars(settings).items() if isinstance(value, int | float)},
         ),
-        now=fields(batch=0, count=settings.first_batch, evaluations=0, discards=0, checkpoint=0, row=0),
-        bounds=np.ascontiguousarray(limits[np.arange(dimension + WIDE) % len(limits)].T),
+        now=fields(batch=0, count=settings.first_batch, evaluations=0, discards=0, checkpoint=0, row=0, strays=0),
+        bounds=bounds,
         normal=table_of(NORMAL),
         peaked=table_of(settings.eta),
         children=aligned(batch * dimension + 4 * WIDE),
         terms=aligned(batch * dimension + 4 * WIDE),
-        chosen=np.arange(batch * dimension + 4 * WIDE, dtype=np.uint32),
+        chosen=np.empty(ROUND // WIDE, np.uint32),
+        strays=np.empty(batch * dimension // WIDE, np.int64),
         indices=aligned(batch * dimension + 4 * WIDE).view(np.uint64),
         objectives=aligned(batch + 2 * WIDE),
         measures=aligned(measures, batch),

@@ -172,9 +172,26 @@ def gather_quads(typing: Any, array: Any, indices: Any, first: Any, count: Any) 
 
 
 @_primitive
+def joined(typing: Any, first: Any, second: Any) -> Any:
+    """Two vectors of one kind, end to end."""
+    lanes = Lanes(first.dtype, 2 * first.count)
+    return lanes(first, second), lambda context, builder, _, values: _shuffle(builder, [*range(lanes.count)], *values)
+
+
+@_primitive
+def ones(typing: Any, bits: Any) -> Any:
+    """How many bits of a whole number are set."""
+    return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+@_primitive
 def bitmask(typing: Any, mask: Any) -> Any:
-    """A whole number whose bit i is lane i, for 64 lanes."""
-    return types.int64(mask), lambda context, builder, _, values: builder.bitcast(values[0], ir.IntType(64))
+    """A whole number whose bit i is lane i, for up to 64 lanes."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.count)), ir.IntType(64))
+
+    return types.int64(mask), lower
 
 
 @_primitive

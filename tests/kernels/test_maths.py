@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from fastqd.elites.choosing import choose_genes
+from fastqd.elites.mutation import choose_genes
 from fastqd.kernels import maths, random, variates
 from fastqd.kernels.lanes import load, store
 from tests.twins import random as twin
@@ -78,6 +78,8 @@ def chooser():
 @pytest.mark.parametrize("rate", [0.0, 1e-30, 0.01, 0.3, 0.5, 0.75, 1 - 2**-53, 1.0])
 @pytest.mark.parametrize("genes", [1, 64, 333])
 def test_chosen_genes_equal_their_twin(rate, genes):
-    chosen = np.arange(genes + 8, dtype=np.uint32)
-    count = chooser()(chosen, genes, rate, 5)
-    assert list(chosen[:count]) == [i for i in range(genes) if twin.coin(5, i, rate)]
+    words = np.zeros(6, np.int64)
+    count = chooser()(words, 128, genes, rate, 5)
+    chosen = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
+    assert list(chosen) == [i for i in range(genes) if twin.coin(5, 128 + i, rate)]
+    assert count == len(chosen)
