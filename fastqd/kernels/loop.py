@@ -18,6 +18,7 @@ from numba.extending import intrinsic, is_jitted
 
 from fastqd.errors import StoppedError
 from fastqd.kernels.jit import kernel
+from fastqd.kernels.sharing import Shared, share
 from fastqd.records import Array
 
 State = TypeVar("State")
@@ -44,9 +45,10 @@ def _call(typing: Any, address: Any, state: Any) -> Any:
 @kernel
 def _advance(addresses: Array, state: Any, cursor: Array, rounds: int) -> int:
     """Run up to `rounds` rounds from the stage at `cursor[0]`, which follows. Return why it stopped."""
+    shared = share(state)
     for _ in range(rounds):
         while cursor[0] < len(addresses):
-            status = _call(addresses[cursor[0]], state) if addresses[cursor[0]] else _IN_PYTHON
+            status = _call(addresses[cursor[0]], shared) if addresses[cursor[0]] else _IN_PYTHON
             if status != NEXT:
                 return int(status)
             cursor[0] += 1
@@ -67,8 +69,9 @@ def kind_of(state: Any) -> Kind:
 
 @functools.lru_cache(maxsize=256)
 def address_of(stage: Any, kind: Kind) -> int:
-    stage.compile((_types[kind],))
-    compiled = stage.overloads[_types[kind],]
+    signature = (Shared(_types[kind]),)
+    stage.compile(signature)
+    compiled = stage.overloads[signature]
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
