@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastqd.elites.shortlists import UNLISTED, listed_cell
+from fastqd.elites.shortlists import UNLISTED, listed_cells
 from fastqd.elites.state import DISCARDED, LINE, WIDE, Search
 from fastqd.elites.tree import nearest_cell
 from fastqd.kernels.grid import REJECTED, bin_position, offer
@@ -36,13 +36,18 @@ def find_bins(search: Search) -> int:
 @stage
 def find_cells(search: Search) -> int:
     """Move each child that `find_bins` did not discard to the cell of its nearest centroid."""
-    axes, point, stack = search.axes, search.terms[: len(search.axes)], search.terms[WIDE:]
+    axes, points, places, cells = search.axes, search.points, search.places, search.indices.view(np.int64)
+    for axis in range(len(axes)):
+        low, high = axes[axis, 0], axes[axis, 1]
+        for child in range(search.now.count):
+            share = (search.measures[axis, child] - low) / (high - low)
+            points[child, axis] = 0.0 if places[child] == DISCARDED else share
+    listed_cells(search.cvt.shortlists, points, cells[: search.now.count])
     for child in range(search.now.count):
-        if search.places[child] != DISCARDED:
-            for axis in range(len(axes)):
-                point[axis] = (search.measures[axis, child] - axes[axis, 0]) / (axes[axis, 1] - axes[axis, 0])
-            cell = listed_cell(search.cvt.shortlists, point[0], point[1] if len(point) > 1 else 0.0)
-            search.places[child] = nearest_cell(search.cvt.tree, point, stack) if rarely(cell == UNLISTED) else cell
+        if places[child] != DISCARDED:
+            places[child] = cells[child]
+            if rarely(cells[child] == UNLISTED):
+                places[child] = nearest_cell(search.cvt.tree, points[child][: len(axes)], search.terms)
     return NEXT
 
 

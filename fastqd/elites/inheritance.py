@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastqd.elites.state import LINE, WIDE, Search, stream
-from fastqd.kernels.jit import i64, inline, u64
+from fastqd.kernels.jit import i64, inline, u64, keep_rolled
 from fastqd.kernels.lanes import Vector, convert, fma, load, positions, store
 from fastqd.kernels.random import draws, units
 from fastqd.records import Array
@@ -41,4 +41,5 @@ def inherit(search: Search, first: int, last: int, on_line: bool) -> None:
     for child in range(first, last):
         lineage = lineage_of(search, child)
         for i in range(0, dimension, LINE):  # the excess lands where the next child goes
+            keep_rolled()
             store(search.children, child * dimension + i, inherited(search.elites, lineage, i, on_line))

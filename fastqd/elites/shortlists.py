@@ -10,7 +10,7 @@ import numpy as np
 
 from fastqd.elites.tree import Tree, nearest_cells, nearest_lane
 from fastqd.kernels.jit import aligned, i64, inline, u64
-from fastqd.kernels.lanes import fma, gather_quads
+from fastqd.kernels.lanes import fma, gather_quads, prefetch
 from fastqd.records import Array
 
 UNLISTED = -1
@@ -18,11 +18,13 @@ _LENGTH, _BOXES_PER_CELL, _MOST_BOXES = 4, 6, 1 << 18
 
 
 class Shortlists(NamedTuple):
-    boxes: Array  # by row, column and lane: where a centroid is in `points`; all UNLISTED if the box has too many
-    points: Array  # by centroid: its measures, padded to four with zeros
+    rows: int
+    columns: int
+    lists: Array  # by row, column and lane, flat: where a centroid begins; all UNLISTED if the box has too many
+    centroids: Array  # padded to four measures with zeros
 
 
-NO_SHORTLISTS = Shortlists(np.full((1, 1, _LENGTH), UNLISTED, np.int32), aligned(1, 4))
+NO_SHORTLISTS = Shortlists(1, 1, np.full(_LENGTH, UNLISTED, np.int32), aligned(1, 4))
 
 
 def _candidates(centroids: Array, tree: Tree) -> tuple[int, Array, Array]:
@@ -58,19 +60,25 @@ def shortlists_of(centroids: Array, tree: Tree) -> Shortlists:
     lengths = np.bincount(boxes)[:, np.newaxis]
     starts = np.cumsum(lengths, axis=0) - lengths
     lists = 4 * members[np.argsort(boxes, kind="stable")][starts + np.arange(_LENGTH) % lengths]
-    points = aligned(count, 4)
-    points[:, :measures] = centroids
-    return Shortlists(np.where(lengths > _LENGTH, UNLISTED, lists).reshape(side, -1, _LENGTH), points)
+    padded = aligned(count, 4)
+    padded[:, :measures] = centroids
+    return Shortlists(side, len(lists) // side, np.where(lengths > _LENGTH, UNLISTED, lists).ravel(), padded)
 
 
 @inline
-def listed_cell(shortlists: Shortlists, x: float, y: float) -> int:
-    """The cell of a point in the unit square, or UNLISTED. With one measure, `y` is 0."""
-    boxes, points = shortlists
-    rows, columns, _ = boxes.shape
-    row, column = min(i64(x * rows), rows - 1), min(i64(y * columns), columns - 1)
-    if boxes[u64(row), u64(column), 0] == UNLISTED:
-        return UNLISTED
-    xs, ys, _, _ = gather_quads(points, boxes, (row * columns + column) * _LENGTH, _LENGTH)
-    _, lane = nearest_lane(fma(ys - y, ys - y, (xs - x) * (xs - x)), _LENGTH)
-    return int(boxes[u64(row), u64(column), u64(lane)] >> 2)
+def listed_cells(shortlists: Shortlists, points: Array, cells: Array) -> None:
+    """The cells of points in the unit square, or UNLISTED. Each pass asks ahead for what the next one reads."""
+    rows, columns, lists, centroids = shortlists
+    for i in range(len(cells)):
+        row, column = min(i64(points[i, 0] * rows), rows - 1), min(i64(points[i, 1] * columns), columns - 1)
+        cells[i] = (row * columns + column) * _LENGTH
+        prefetch(lists, cells[i])
+    for i in range(len(cells)):
+        for lane in range(_LENGTH):
+            prefetch(centroids, lists[u64(cells[i] + lane)])
+    for i in range(len(cells)):
+        first, cells[i] = cells[i], UNLISTED
+        if lists[u64(first)] != UNLISTED:
+            xs, ys, _, _ = gather_quads(centroids, lists, first, _LENGTH)
+            xs, ys = xs - points[i, 0], ys - points[i, 1]
+            cells[i] = lists[u64(first + nearest_lane(fma(ys, ys, xs * xs), _LENGTH)[1])] >> 2

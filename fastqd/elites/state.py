@@ -47,6 +47,7 @@ class Search(NamedTuple):
     places: Array  # by child: its bin or cell, or DISCARDED
     axes: Array  # by measure: low, high and the number of bins
     cvt: Tessellation
+    points: Array  # by child, for a CVT: its measures as shares of their ranges, and a 0 if there is only one
     grid: Grid
     elites: Array  # by slot: the solution, its measures, then padding
     reference: Array  # by bin: the best possible quality, or +inf
@@ -127,6 +128,7 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
         places=np.empty(batch, np.int32),
         axes=np.array([(*ends, count) for ends, count in zip(domain.measures, counts, strict=True)], float),
         cvt=tessellation(settings.cells, measures) if settings.cells else NO_TESSELLATION,
+        points=aligned(batch * settings.has_cells, max(2, measures)),
         grid=empty_grid(bins),
         elites=aligned(min(bins, settings.evaluations), padded(dimension + measures, LINE)),
         reference=quality,

@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import caching
 from numba.extending import intrinsic, register_jitable
 
@@ -95,6 +96,17 @@ def inline(function: F) -> F:
 def keep_apart(typing: Any) -> Any:
     """Never inline the function that calls this, so that its loop has the registers to itself."""
     return numba.void(), lambda context, builder, *_: builder.function.attributes.add("noinline")
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def keep_rolled(typing: Any) -> Any:
+    """Never unroll the loop that calls this. If it is short and varies, each extra exit would be mispredicted."""
+
+    def lower(context: Any, builder: Any, *_: Any) -> None:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        builder.call(nothing, [], attrs=["readnone"])  # LLVM leaves a loop with a call alone
+
+    return numba.void(), lower
 
 
 def helper(function: F) -> F:

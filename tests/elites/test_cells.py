@@ -47,7 +47,7 @@ def test_crowded_boxes_are_left_to_the_tree(seed, cells, measures):
     centroids, points = rng.random((cells, measures)) ** 3, some_points(rng, measures)
     tree = build_tree(centroids)
     shortlists = shortlists_of(centroids, tree)
-    assert 0 < (shortlists.boxes == UNLISTED).mean() < 0.5
+    assert 0 < (shortlists.lists == UNLISTED).mean() < 0.5
     assert found(Tessellation(centroids, tree, shortlists), points) == scanned(centroids, points)
 
 
