@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastqd.elites.shortlists import UNLISTED, listed_cells
-from fastqd.elites.state import DISCARDED, LINE, WIDE, Search
+from fastqd.elites.state import DISCARDED, LINE, Search
 from fastqd.elites.tree import nearest_cell
 from fastqd.kernels.grid import REJECTED, bin_position, offer
 from fastqd.kernels.jit import inline, stage, u64

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastqd.elites.state import LINE, WIDE, Search, stream
-from fastqd.kernels.jit import i64, inline, u64, keep_rolled
+from fastqd.kernels.jit import i64, inline, keep_rolled, u64
 from fastqd.kernels.lanes import Vector, convert, fma, load, positions, store
 from fastqd.kernels.random import draws, units
 from fastqd.records import Array
