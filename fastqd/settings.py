@@ -146,7 +146,9 @@ class Stored(abc.ABC):
 class Condition(BaseModel):
     """The settings of one engine, and what sweeps need to know about a run of them."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, validate_default=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", arbitrary_types_allowed=True, validate_default=True, defer_build=True
+    )
 
     engine: ClassVar[str]
     revision: ClassVar[int]  # rises with any change to what a seed gives, or to a default

@@ -109,6 +109,12 @@ def _block_distances(archive: Archive, block: int, source: Array, start: int, fo
 
 
 @inline
+def least_of(values: Vector, count: int, dtype: Any) -> int:
+    """The least of a line's first `count` values."""
+    return int(i64(least(where(positions(dtype, LINE) < count, values, -1))))
+
+
+@inline
 def nearest(archive: Archive, since: int, best: int, source: Array, start: int, food: int) -> int:
     """The least distance to a member, given that it was `best` after `since` insertions and none has left.
 
@@ -117,8 +123,8 @@ def nearest(archive: Archive, since: int, best: int, source: Array, start: int, 
     for number in range(archive.tally.blocks - 1, -1, -1):
         block = archive.blocks[u64(number)]
         if (block.insertions > since) & (max(block.shortest - food, food - block.longest, 0) < best):
-            present = positions(source.dtype, LINE) < block.count
-            best = min(best, i64(least(where(present, _block_distances(archive, number, source, start, food), -1))))
+            distances = _block_distances(archive, number, source, start, food)
+            best = min(best, least_of(distances, block.count, source.dtype))
     return best
 
 

@@ -22,10 +22,11 @@ def _moved(cell: Cell, heading: Cell) -> Cell:
     return (cell[0] + heading[0]) % SIDE, (cell[1] + heading[1]) % SIDE
 
 
-def _is_free(route: set[Cell], cell: Cell, heading: Cell) -> bool:
-    """Whether the route can enter `cell` and touch itself nowhere but behind."""
+@functools.cache
+def _touched(cell: Cell, heading: Cell) -> list[Cell]:
+    """The next cell and its neighbours other than this one. The route may go there if it has none of them."""
     dx, dy = heading
-    return route.isdisjoint(_moved(cell, side) for side in ((0, 0), heading, (dy, dx), (-dy, -dx)))
+    return [_moved(_moved(cell, heading), side) for side in ((0, 0), heading, (dy, dx), (-dy, -dx))]
 
 
 def _try_trail(count: int, below: Callable[[int], int]) -> list[Cell] | None:
@@ -37,11 +38,12 @@ def _try_trail(count: int, below: Callable[[int], int]) -> list[Cell] | None:
         if corner and below(2):
             turns.reverse()
         for choices in [[heading]] * empty + [turns]:
-            free = [turn for turn in choices if _is_free(route, _moved(cell, turn), turn)]
-            if not free:
+            for heading in choices:
+                if route.isdisjoint(touched := _touched(cell, heading)):
+                    break
+            else:
                 return None
-            heading = free[0]
-            cell = _moved(cell, heading)
+            cell = touched[0]
             route.add(cell)
         pellets.append(cell)
     return pellets

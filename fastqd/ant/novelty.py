@@ -4,12 +4,12 @@ from typing import Any
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from fastqd.ant.archive import FAR, Archive, clear, measure, nearest, put, read_member, shelve
+from fastqd.ant.archive import FAR, Archive, clear, least_of, measure, nearest, put, read_member, shelve
 from fastqd.ant.selection import ARCHIVING, stream
 from fastqd.ant.state import MEMBERS, Run, first_row
 from fastqd.ant.walking import LINE
-from fastqd.kernels.jit import i64, inline, stage, u64
-from fastqd.kernels.lanes import bitmask, least, load, positions, store, where
+from fastqd.kernels.jit import inline, stage, u64
+from fastqd.kernels.lanes import bitmask, least, load, store, where
 from fastqd.kernels.loop import AGAIN, FULL, NEXT
 from fastqd.kernels.random import draw, unit
 from fastqd.records import Array
@@ -21,8 +21,7 @@ COMPARISONS_AT_ONCE = 1 << 26  # after this many, a stage pauses so that a run c
 def _least(values: Array, count: int) -> int:
     best = FAR
     for i in range(0, count, LINE):
-        present = positions(values.dtype, LINE) < min(count - i, LINE)
-        best = min(best, i64(least(where(present, load(values, i, LINE), -1))))
+        best = min(best, least_of(load(values, i, LINE), min(count - i, LINE), values.dtype))
     return best
 
 

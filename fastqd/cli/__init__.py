@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -51,6 +53,8 @@ def _fail(message: object, status: int) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
+    atexit.register(gc.freeze)  # skips the last collections, unless a user's file is run
     try:
         app(with_flag_values(sys.argv[1:]), prog_name="fastqd")
     except InputError as error:

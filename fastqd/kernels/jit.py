@@ -18,6 +18,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
 from fastqd import reliability
@@ -60,7 +61,9 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, f"{self._impl.filename_base}.{digest}", digest)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        compiled = super().load_overload(sig, target_context)
+        """Numba's own method first imports all that compiling needs, SciPy too. Loading needs only the runtime."""
+        rtsys.initialize(target_context)
+        compiled = self._load_overload(sig, target_context)
         if compiled is None:
             _announce_compilation()
         return compiled

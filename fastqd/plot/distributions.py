@@ -99,10 +99,11 @@ def curves(results: Results, metric: str | None = None, *, ax: Axes | None = Non
     (first,) = conditions[0][1].blocks("curves", rows=conditions[0][1].rows[:1])
     assert first is not None
     names = [name for name in first.arrays if name != "evaluations"]
+    defined = [name for name in names if not np.isnan(first[name][-1])]
     if metric is None:
-        metric = next(name for name in names if name != "coverage" and not np.isnan(first[name][-1]))
+        metric = next(name for name in defined if name != "coverage")
     if (metric := metric.lower().replace("-", "_")) not in names:
-        raise unknown("curve", metric, names)
+        raise unknown("curve", metric, defined)
     ax, lines, labels = axes(ax, size_with_legend([results.labels[index] for index, _ in conditions])), [], []
     for index, runs in conditions:
         values = np.array(list(runs.arrays("curves", metric)), float)

@@ -153,9 +153,9 @@ def _run(plan: Plan, where: Where, command: str, progress: bool, journal: Journa
                 with contextlib.suppress(StoppedError):
                     journal.merge(check=interruption.check)
     if interruption.time:
-        if journal:
+        if journal and (saved_runs := plan.total - plan.remaining + count):
             place = parts_folder(journal.path) if parts_of(journal.path) else journal.path
-            done = counted(plan.total - plan.remaining + count, "run")
+            done = counted(saved_runs, "run")
             note(f"Stopped with {done} of {plan.total:,} saved in {place}; repeat the same command to resume.")
         raise KeyboardInterrupt
     return kept

@@ -9,7 +9,7 @@ import pytest
 from scipy import special
 
 import fastqd
-from tests.support import ELITES, ROOT, contents, small_ant, small_elites, sweep
+from tests.support import ELITES, FASTQD, ROOT, contents, in_new_process, small_ant, small_elites, sweep
 
 BOX = {"bounds": (-5.12, 5.12), "measures": [(-5.12, 5.12)] * 2, "minimize": True}
 
@@ -212,3 +212,15 @@ def test_the_examples_compile_and_run(name, cli):
     assert (table["coverage"] > 0.2).all()
     assert (table["discards"] == 0).all()
     assert "2 of 2 runs match" in cli("replay a.h5 --problem", problem).out
+
+
+def test_a_file_that_a_function_leaves_open_is_flushed():
+    Path("logged.py").write_text(
+        "import fastqd\nlog = open('log.txt', 'w')\n"
+        "@fastqd.problem(bounds=(0, 1), measures=[(0, 1)], compile=False)\n"
+        "def logged(x):\n    log.write('.')\n    return x[0], x[1]\n"
+    )
+    in_new_process(
+        [*FASTQD, "map-elites", "--problem=logged.py:logged", "--evaluations=99", "--seeds=1", "--workers=1"]
+    )
+    assert len(Path("log.txt").read_text()) >= 99
