@@ -28,6 +28,7 @@ def cli(capsys, monkeypatch):
     def run(command, *more, status=0):
         capsys.readouterr()
         monkeypatch.setattr(sys, "argv", ["fastqd", *shlex.split(command), *map(str, more)])
+        monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)  # the command sets its own
         with pytest.raises(SystemExit) as leaving:
             main()
         outcome = Outcome(*capsys.readouterr())

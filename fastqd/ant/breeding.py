@@ -15,6 +15,7 @@ from fastqd.records import Array
 
 # The draws of one child.
 OPERATOR, POINT, SUBTREE, MATE_POINT = range(4)
+COPY = -1  # in place of a point
 
 FREE_TRIES, TRIES_EACH = 200_000, 100  # for a first population: at any size, and for each new program found
 
@@ -100,10 +101,10 @@ def _pick_point(nodes: Array, start: int, key: int, function_rate: float) -> int
 def _make_child(
     rules: Any, nodes: Array, child: Any, parent: Any, start: int, point: int, donor: int, height: int
 ) -> None:
-    """Graft the subtree at `donor` into the parent; or copy the parent, if `point` is negative or it won't fit."""
+    """Graft the subtree at `donor` into the parent; or copy the parent, if `point` is COPY or it won't fit."""
     child.start, child.size, child.fresh = start, parent.size, rules.rescore_copies
     child.behavior, child.food, child.score, child.novelty = parent.behavior, parent.food, parent.score, parent.novelty
-    if point >= 0:
+    if point != COPY:
         old = nodes[u64(parent.start + point)]
         size = parent.size - size_of(old) + size_of(nodes[u64(donor)])
         if depth_of(old) + height <= rules.max_depth and size <= MAX_NODES:
@@ -128,7 +129,7 @@ def breed(run: Run) -> int:
     for row in range(rules.population):
         parent, key = individuals[u64(run.parents[row])], draw(children_key, row)
         operator, height = unit(draw(key, OPERATOR)), 0
-        if second_child:
+        if second_child:  # of a crossover: the last row's two points swap roles
             point, donor, second_child = mate_point, individuals[u64(run.parents[row - 1])].start + point, False
             height = height_of(nodes, donor)
         elif operator < rules.crossover_rate + rules.mutation_rate:
@@ -139,12 +140,10 @@ def breed(run: Run) -> int:
                 donor, second_child = mate.start + mate_point, True
                 height = height_of(nodes, donor)
             else:
-                donor, height = (
-                    0,
-                    random_tree(nodes, draw(key, SUBTREE), 0, rules.mutation_depth, rules.max_depth, run.whole),
-                )
+                donor = 0  # a random tree begins `nodes`
+                height = random_tree(nodes, draw(key, SUBTREE), 0, rules.mutation_depth, rules.max_depth, run.whole)
         else:
-            point, donor = -1, parent.start
+            point, donor = COPY, parent.start
         if end + parent.size + size_of(nodes[u64(donor)]) > limit:
             run.now.lacking = NODES
             return FULL

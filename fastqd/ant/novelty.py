@@ -1,4 +1,7 @@
-"""Stages that give each fresh individual its novelty, and offer its behavior to an archive."""
+"""Stages that give each fresh individual its novelty, and offer its behavior to an archive.
+
+The algorithms' numbers are Doucette and Heywood's.
+"""
 
 from typing import Any
 
@@ -87,7 +90,7 @@ def _move_on(now: Any, row: int, population: int) -> int:
 
 @stage
 def fixed_archive(run: Run) -> int:
-    """Algorithm 1."""
+    """Algorithm 1. A new behavior fills a free place, or else replaces one of the closest pair if it is more novel."""
     rules, now, archive, pellets = run.rules, run.now, run.archive, run.behaviors.pellets
     population, tally = run.individuals[first_row(rules, now.generation) :], archive.tally
     row = 0
@@ -135,13 +138,17 @@ def infinite_archive(run: Run) -> int:
 
 @stage
 def gather_peers(run: Run) -> int:
-    """Put the population's distinct behaviors in `peers`, and in `whole` how many individuals have each."""
+    """Put the population's distinct behaviors in `peers`.
+
+    By peer, `whole` counts the individuals that have it, and `real` is its sparseness once that is known.
+    This method keeps no distances, so a behavior's `nearest` is its peer, as of the stamp in `insertions`.
+    """
     rules, peers, stamp = run.rules, run.peers, run.now.generation + 1
     population = run.individuals[first_row(rules, run.now.generation) :]
     clear(peers)
     for row in range(rules.population):
         behavior = run.behaviors.table[u64(population[row].behavior)]
-        if behavior.insertions != stamp:  # here, `nearest` is the behavior's place among the peers
+        if behavior.insertions != stamp:
             behavior.insertions, behavior.nearest = stamp, peers.tally.members
             run.whole[behavior.nearest], run.real[behavior.nearest] = 0, -1.0
             put(peers, behavior.nearest, run.behaviors.pellets, behavior.start, behavior.food)

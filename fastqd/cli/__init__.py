@@ -1,10 +1,12 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import _thread
 import atexit
 import gc
 import os
 import sys
-from typing import Annotated
+import threading
+from typing import Annotated, Any
 
 import typer
 
@@ -52,7 +54,16 @@ def _fail(message: object, status: int) -> None:
     sys.exit(status)
 
 
+def _repeat_lost_interrupt(unraisable: Any) -> None:
+    """Python drops a Ctrl-C that lands in a callback, and LLVM makes many while it compiles."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def main() -> None:
+    sys.unraisablehook = _repeat_lost_interrupt
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     atexit.register(gc.freeze)  # skips the last collections, unless a user's file is run
     try:

@@ -24,8 +24,10 @@ def next_gene(search: Search, gene: int) -> int:
 
 @inline
 def clip_children(search: Search) -> None:
+    if not search.rules.clips:
+        return
     gene, children = 0, search.children
-    for first in range(0, search.now.count * search.rules.dimension * search.rules.clips, WIDE):
+    for first in range(0, search.now.count * search.rules.dimension, WIDE):
         for i in range(0, WIDE, LINE):
             store(children, first + i, clip(load(children, first + i, LINE), *bounds_at(search, gene + i)))
         gene = next_gene(search, gene)

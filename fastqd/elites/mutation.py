@@ -48,7 +48,7 @@ def choose_genes(words: Array, first: int, genes: int, rate: float, key: int) ->
 @inline
 def _pair(steps: Array, first: int, chosen: int, gene: int) -> Vector:
     """The last step that is dealt as far as this gene, and the next: its own and its neighbour's, if they mutate."""
-    return load(steps, first + ones(chosen & (2 << gene) - 1) - 1, 2)
+    return load(steps, first + ones(chosen & ((2 << gene) - 1)) - 1, 2)
 
 
 @inline
@@ -56,7 +56,7 @@ def dealt(steps: Array, first: int, chosen: int, gene: int) -> Vector:
     """Deal the steps from `first` on to the genes with a bit in `chosen`. Return what eight from `gene` on get."""
     low = joined(_pair(steps, first, chosen, gene), _pair(steps, first, chosen, gene + 2))
     high = joined(_pair(steps, first, chosen, gene + 4), _pair(steps, first, chosen, gene + 6))
-    return where(chosen >> gene & 1 << positions(np.int64, LINE) == 0, 0.0, joined(low, high))
+    return where(((chosen >> gene) & (1 << positions(np.int64, LINE))) == 0, 0.0, joined(low, high))
 
 
 @inline

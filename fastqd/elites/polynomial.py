@@ -18,6 +18,8 @@ from fastqd.kernels.lanes import bitmask, fma, load, positions, store
 from fastqd.kernels.maths import exp2, log2
 from fastqd.kernels.random import draws, units
 
+_MASK_BITS = WIDE  # one for each gene of a span
+
 
 @inline
 def _step_unbounded(search: Search, span: Span) -> None:
@@ -27,8 +29,8 @@ def _step_unbounded(search: Search, span: Span) -> None:
         moved = load(search.children, first + i, LINE) + dealt(search.terms, step, chosen, i) * (high - low)
         store(search.children, first + i, moved)
         outside |= bitmask((moved < low) | (moved > high)) << i
-    search.strays[u64(search.now.strays)] = first << WIDE | outside & chosen  # overwritten if there are none
-    search.now.strays += outside & chosen != 0
+    search.strays[u64(search.now.strays)] = (first << _MASK_BITS) | (outside & chosen)  # overwritten if there are none
+    search.now.strays += (outside & chosen) != 0
 
 
 @inline
@@ -36,10 +38,10 @@ def _list_strays(search: Search) -> int:
     """Begin `indices` with the strays' places in `children`, and return how many they are."""
     count = 0
     for number in range(search.now.strays):
-        first, genes = search.strays[number] >> WIDE, search.strays[number] & (1 << WIDE) - 1
+        first, genes = search.strays[number] >> _MASK_BITS, search.strays[number] & ((1 << _MASK_BITS) - 1)
         while genes:
             search.indices[u64(count)] = first + trailing_zeros(genes)
-            genes, count = genes & genes - 1, count + 1
+            genes, count = genes & (genes - 1), count + 1
     return count
 
 
@@ -53,17 +55,21 @@ def _stray(search: Search, index: Any) -> tuple[float, bool, float, float]:
 
 @inline
 def _step_by_formula(search: Search, count: int) -> None:
-    """Deb's formula for the first of `indices`. `twice` is his 2u, or 2 - 2u going up."""
-    indices, shares, order, key = search.indices, search.terms, search.rules.eta + 1.0, stream(search, REDRAWS)
+    """Deb's formula for the first of `indices`: a step of 1 - (t + (1 - t) * b ** n) ** (1 / n) of the range.
+
+    There t is uniform in [0, 1), b is the share of the range behind the gene, and n is eta + 1.
+    """
+    indices, n, key = search.indices, search.rules.eta + 1.0, stream(search, REDRAWS)
+    behind, steps = search.terms[:WIDE], search.terms[WIDE:]
     for first in range(0, count, WIDE):
         for i in range(min(WIDE, count - first)):
             x, downward, low, high = _stray(search, indices[u64(first + i)])
-            shares[i] = (high - x if downward else x - low) / (high - low)
-        twice, behind = units(draws(key, first, positions(np.uint64, WIDE))), exp2(log2(load(shares, 0, WIDE)) * order)
-        store(shares, 0, 1.0 - exp2(log2(fma(1.0 - twice, behind, twice)) / order))
+            behind[i] = (high - x if downward else x - low) / (high - low)
+        t, power = units(draws(key, first, positions(np.uint64, WIDE))), exp2(log2(load(behind, 0, WIDE)) * n)
+        store(steps, 0, 1.0 - exp2(log2(fma(1.0 - t, power, t)) / n))
         for i in range(min(WIDE, count - first)):
             x, downward, low, high = _stray(search, indices[u64(first + i)])
-            moved = x + math.copysign(shares[i], 0.5 - downward) * (high - low)
+            moved = x + math.copysign(steps[i], 0.5 - downward) * (high - low)
             search.children[indices[u64(first + i)]] = min(max(moved, low), high)
 
 

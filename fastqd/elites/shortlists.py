@@ -31,7 +31,7 @@ def _candidates(centroids: Array, tree: Tree) -> tuple[int, Array, Array]:
     """The boxes along an axis, and pairs of a box and a centroid that may own part of it.
 
     Boxes are halved again and again. Each keeps those of its parent's centroids that are nearer than the
-    owner of its centre at one of its corners at least.
+    owner of its centre at one of its corners at least. `handicap` compares the two at the most favourable.
     """
     count, measures = centroids.shape
     halves = np.array(list(itertools.product((0, 1), repeat=measures)), np.int32)
@@ -44,7 +44,7 @@ def _candidates(centroids: Array, tree: Tree) -> tuple[int, Array, Array]:
         centres = (np.indices(shape).reshape(measures, -1).T.copy() + 0.5) / side
         boxes = np.ravel_multi_index(tuple(corners.T), shape)
         owners, handicap = nearest_cells(tree, centres)[boxes], np.zeros(len(boxes))
-        for place, values in zip(corners.T, centroids.T, strict=True):
+        for place, values in zip(corners.T, centroids.T, strict=True):  # own squared distance less the rival's
             own, rival = values[members], values[owners]
             handicap += (own - rival) * (own + rival - 2 * (place + (own > rival)) / side)
         kept = handicap < 1e-12

@@ -40,7 +40,7 @@ class Search(NamedTuple):
     indices: Array  # scratch of the same size
     chosen: Array  # a bit for each gene of a round: whether it mutates
     strays: Array  # by span of genes: its first, above a bit for each whose step left the bounds
-    objectives: Array  # by child
+    objectives: Array  # by child; before they are evaluated, iso-line keeps its steps here
     measures: Array  # by measure and child
     parents: Array  # by child: an elite's slot
     mates: Array  # the same, for variations that take two

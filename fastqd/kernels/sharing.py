@@ -36,7 +36,7 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 def _read_field(context: Any, builder: Any, shared: Shared, pointer: Any, name: str) -> Any:
     index = shared.record.fields.index(name)
     value = builder.load(cgutils.gep_inbounds(builder, pointer, 0, index))
-    value.set_metadata("invariant.load", builder.module.add_metadata([]))  # so that loops read it once
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))  # a tuple never changes
     return impl_ret_borrowed(context, builder, shared.record[index], value)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fastqd.analysis import metrics as known
+from fastqd.analysis.grids import sign_of
 from fastqd.ant.trail import Trail, TrailSet, parse_trail
 from fastqd.elites.problems import LANDSCAPES
 from fastqd.errors import InputError
@@ -82,6 +83,11 @@ def _panels(count: int, width: float, height: float, columns: int = 4) -> tuple[
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
+def _shared_colorbar(figure: Figure, panels: list[Any], label: str) -> None:
+    if images := [image for ax in panels for image in (*ax.images, *ax.collections)]:
+        figure.colorbar(images[0], ax=panels, label=label, shrink=min(1, 6 / len(panels)))
+
+
 def _heatmaps(results: Results, options: Options) -> Figure:
     conditions = archives.with_grids(results)
     check_count(len(conditions))
@@ -91,8 +97,11 @@ def _heatmaps(results: Results, options: Options) -> Figure:
         firsts = {index: next(runs.arrays("grids", "objective")) for index, runs in group.by_condition()}
         ends = min(map(np.nanmin, firsts.values())), max(map(np.nanmax, firsts.values()))
         limits |= dict.fromkeys(firsts, ends)
+    one_scale = len(set(limits.values())) == 1 and len({sign_of(results.descriptions[i]) for i in limits}) == 1
     for ax, (index, runs) in zip(panels, conditions, strict=True):
-        archives.heatmap(runs, ax=ax, limits=limits[index])
+        archives.heatmap(runs, ax=ax, limits=limits[index], colorbar=not one_scale)
+    if one_scale:
+        _shared_colorbar(figure, panels, archives.objective_label(results))
     return figure
 
 
@@ -102,8 +111,7 @@ def _local_reliability(results: Results, options: Options) -> Figure:
     figure, panels = _panels(len(conditions), *((3.3, 3.4) if len(conditions) > 2 else (4.6, 4.0)))
     for ax, (_, runs) in zip(panels, conditions, strict=True):
         archives.local_reliability(runs, ax=ax, reference=options.reference, colorbar=False)
-    if images := [image for ax in panels for image in (*ax.images, *ax.collections)]:
-        figure.colorbar(images[0], ax=panels, label="Local reliability", shrink=min(1, 6 / len(panels)))
+    _shared_colorbar(figure, panels, "Local reliability")
     return figure
 
 

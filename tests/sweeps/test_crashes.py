@@ -89,3 +89,13 @@ def test_ctrl_c_stops_an_endless_run_and_keeps_the_rest(command, cli):
     assert "repeat the same command to resume" in process.communicate(timeout=30)[1]
     assert process.returncode == 130
     assert len(fastqd.load("a.h5")) == 3
+
+
+def test_ctrl_c_inside_a_callback_is_not_lost():
+    Path("waits.py").write_text(
+        "import ctypes, signal, time\nctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()\n"
+        "for _ in range(2000): time.sleep(0.01)\n"
+    )
+    process = start(*FASTQD, "map-elites", "--problem", "waits.py:f")
+    assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
