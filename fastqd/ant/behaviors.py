@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastqd.ant.walking import LINE
-from fastqd.kernels.jit import fields, i64, inline, kernel, u64
-from fastqd.kernels.lanes import load, parity, positions, store, union, where, zeros
+from fastqd.kernels.jit import fields, i64, inline, keep_rolled, kernel, u64
+from fastqd.kernels.lanes import Vector, load, numbered, parity, positions, prefetch, store, union, view, where, zeros
 from fastqd.kernels.random import GAMMA, mix
 from fastqd.records import Array
 
@@ -46,20 +46,34 @@ def has_room(behaviors: Behaviors, count: int, longest: int) -> Any:
 
 
 @inline
-def number_of(behaviors: Behaviors, source: Array, start: int, food: int) -> int:
+def _line(source: Array, start: int, food: int, i: int) -> Vector:
+    """A behavior's pellets from the i-th on, padded with zeros."""
+    return where(positions(source.dtype, LINE) < min(food - i, LINE), load(source, start + i, LINE), 0)
+
+
+@inline
+def bucket_of(behaviors: Behaviors, source: Array, start: int, food: int) -> int:
+    """Where to look for the behavior `source[start:start + food]`. The bucket is on its way to the cache."""
+    digest = u64(0)
+    for i in range(0, food, LINE):
+        keep_rolled()
+        words = view(_line(source, start, food, i), np.uint64)
+        digest = parity(mix(words + numbered(words) * GAMMA + digest))
+    bucket = i64(digest) & (len(behaviors.buckets) - 1)
+    prefetch(behaviors.buckets, bucket)
+    return int(bucket)
+
+
+@inline
+def number_of(behaviors: Behaviors, source: Array, start: int, food: int, bucket: int) -> int:
     """The number of the behavior `source[start:start + food]`, which is added if it is new."""
     pellets, words, table, buckets, used = behaviors
     length = (food + LINE - 1) & -LINE
     for i in range(0, length, LINE):
-        inside = positions(source.dtype, LINE) < min(food - i, LINE)
-        store(pellets, used.pellets + i, where(inside, load(source, start + i, LINE), 0))
+        keep_rolled()
+        store(pellets, used.pellets + i, _line(source, start, food, i))
     first, count = used.pellets * pellets.itemsize >> 3, length * pellets.itemsize >> 3
-    digest = zeros(words, 8)
-    for i in range(0, count, 8):
-        digest = mix(digest + load(words, first + i, 8) + positions(np.uint64, 8) * GAMMA)
-    bucket = i64(parity(digest))
     while True:
-        bucket = (bucket + 1) & (len(buckets) - 1)
         number = buckets[u64(bucket)] - 1
         if number == UNKNOWN:
             break
@@ -69,6 +83,7 @@ def number_of(behaviors: Behaviors, source: Array, start: int, food: int) -> int
                 difference |= load(words, first + i, 8) ^ load(words, other + i, 8)
             if union(difference) == 0:
                 return int(number)
+        bucket = (bucket + 1) & (len(buckets) - 1)
     number = used.count
     entry = table[u64(number)]
     entry.start, entry.food, entry.counted, entry.nearest, entry.insertions = used.pellets, food, -1, food, 0
@@ -84,6 +99,7 @@ def carry_over(old: Behaviors, new: Behaviors, numbers: Array) -> None:
     for i in range(len(numbers)):
         if numbers[i] != UNKNOWN:
             entry = old.table[numbers[i]]
-            numbers[i] = number_of(new, old.pellets, entry.start, entry.food)
+            bucket = bucket_of(new, old.pellets, entry.start, entry.food)
+            numbers[i] = number_of(new, old.pellets, entry.start, entry.food, bucket)
             copy = new.table[numbers[i]]
             copy.nearest, copy.insertions = entry.nearest, entry.insertions

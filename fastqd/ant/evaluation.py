@@ -1,14 +1,22 @@
 """The stage that finds each new program's behavior, and the stage that ends a generation."""
 
-from fastqd.ant.behaviors import UNKNOWN, has_room, number_of
+from fastqd.ant.behaviors import UNKNOWN, bucket_of, has_room, number_of
 from fastqd.ant.nodes import SPAN, copy_nodes
 from fastqd.ant.state import BEHAVIORS, CHAMPION, STATES, Run, first_row, region_start
 from fastqd.ant.walking import ANTS, compile_program, food_eaten, note_executed, place_ant, step, trace_start
-from fastqd.kernels.jit import stage, u64
+from fastqd.kernels.jit import inline, stage, u64
 from fastqd.kernels.lanes import store, zeros
 from fastqd.kernels.loop import AGAIN, DONE, FULL, NEXT
 
 STEPS_AT_ONCE = 1 << 24  # after this many, the stage pauses so that a run can be stopped
+
+
+@inline
+def _put_food_back(run: Run, ant: int) -> None:
+    first = trace_start(run.walkers, ant)
+    for i in range(first, first + food_eaten(run.walkers, ant)):
+        pellet = run.walkers.trace[u64(i)]
+        run.food[u64(run.cells[pellet]) + u64(ant)] = pellet
 
 
 @stage
@@ -16,7 +24,7 @@ def walk_population(run: Run) -> int:
     """Walk the programs whose behavior is unknown, ANTS at a time."""
     rules, now, walkers, nodes = run.rules, run.now, run.walkers, run.nodes
     population = run.individuals[first_row(rules, now.generation) :]
-    rows, bases = run.whole[: ANTS + 1], run.whole[ANTS + 1 :]
+    rows, bases, buckets = run.whole[:ANTS], run.whole[ANTS : 2 * ANTS], run.whole[2 * ANTS :]
     for _ in range(1 + STEPS_AT_ONCE // (ANTS * rules.steps)):
         row, ants = now.row, 0
         while row < rules.population and ants < ANTS:
@@ -43,15 +51,16 @@ def walk_population(run: Run) -> int:
         for ant in range(ANTS):  # spare ants repeat the last program
             place_ant(walkers, ant, rules.first_pose, bases[min(ant, ants - 1)])
         step(walkers, run.food, rules.steps)
+        for ant in range(ants):  # first, so that the buckets arrive during the next loops
+            buckets[ant] = bucket_of(run.behaviors, walkers.trace, trace_start(walkers, ant), food_eaten(walkers, ant))
         for ant in range(ANTS):
-            food, trace = food_eaten(walkers, ant), trace_start(walkers, ant)
-            for i in range(trace, trace + food):  # put the food back
-                pellet = walkers.trace[u64(i)]
-                run.food[u64(run.cells[pellet]) + u64(ant)] = pellet
-            if ant < ants:
-                individual = population[rows[ant]]
-                individual.food, individual.behavior = food, number_of(run.behaviors, walkers.trace, trace, food)
-                note_executed(walkers, bases[ant], nodes, individual.start)
+            _put_food_back(run, ant)
+        for ant in range(ants):
+            note_executed(walkers, bases[ant], nodes, population[rows[ant]].start)
+        for ant in range(ants):
+            individual, trace = population[rows[ant]], trace_start(walkers, ant)
+            individual.food = food_eaten(walkers, ant)
+            individual.behavior = number_of(run.behaviors, walkers.trace, trace, individual.food, buckets[ant])
         now.row = row
     return AGAIN
 

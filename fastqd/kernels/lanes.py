@@ -208,6 +208,12 @@ def positions(typing: Any, dtype: Any, count: Any) -> Any:
 
 
 @_primitive
+def numbered(typing: Any, lanes: Any) -> Any:
+    """`positions` of the same type as these lanes."""
+    return lanes(lanes), lambda context, *_: ir.Constant(context.get_value_type(lanes), list(range(lanes.count)))
+
+
+@_primitive
 def zeros(typing: Any, array: Any, count: Any) -> Any:
     """`count` (a constant) zeros of the array's type."""
     if not isinstance(count, types.IntegerLiteral):
