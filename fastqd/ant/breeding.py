@@ -9,6 +9,7 @@ from fastqd.ant.selection import CHILDREN, stream
 from fastqd.ant.state import NODES, Run, first_row, region_start
 from fastqd.errors import InputError
 from fastqd.kernels.jit import i64, inline, stage, u64
+from fastqd.kernels.lanes import prefetch
 from fastqd.kernels.loop import FULL, NEXT
 from fastqd.kernels.random import below, draw, unit
 from fastqd.records import Array
@@ -17,6 +18,7 @@ from fastqd.records import Array
 OPERATOR, POINT, SUBTREE, MATE_POINT = range(4)
 COPY = -1  # in place of a point
 
+AHEAD, FETCHED_NODES, NODES_PER_LINE = 2, 128, 16
 FREE_TRIES, TRIES_EACH = 200_000, 100  # for a first population: at any size, and for each new program found
 
 
@@ -117,6 +119,16 @@ def _make_child(
     copy_nodes(nodes, start, parent.start, parent.size)
 
 
+@inline
+def _fetch_parents(run: Run, row: int) -> None:
+    """A large population outgrows the cache, so ask early for a coming parent's row, and then for its nodes."""
+    last = run.rules.population
+    prefetch(run.individuals, run.parents[u64(min(row + 2 * AHEAD, last))])
+    start = run.individuals[u64(run.parents[u64(min(row + AHEAD, last))])].start
+    for i in range(0, FETCHED_NODES, NODES_PER_LINE):
+        prefetch(run.nodes, start + i)
+
+
 @stage
 def breed(run: Run) -> int:
     """Make each child by subtree crossover, subtree mutation or copying."""
@@ -127,6 +139,7 @@ def breed(run: Run) -> int:
     children_key, end = stream(rules, generation, CHILDREN), region_start(rules, generation & 1)
     limit, second_child, point, donor, mate_point = end + rules.room, False, 0, 0, 0
     for row in range(rules.population):
+        _fetch_parents(run, row)
         parent, key = individuals[u64(run.parents[row])], draw(children_key, row)
         operator, height = unit(draw(key, OPERATOR)), 0
         if second_child:  # of a crossover: the last row's two points swap roles
