@@ -11,6 +11,7 @@ import numpy as np
 
 import fastqd
 
+PASSES = 3  # over all rows; the quickest of each counts
 ANT = [
     ({}, 40),
     ({"population": 50}, 400),
@@ -41,40 +42,35 @@ def _large_trail():
     return fastqd.Trail("large", 256, 256, [(cell % 256, cell // 256) for cell in cells]).text
 
 
-def _row(engine, settings, seeds):
+def _arguments(engine, settings):
+    return [engine.engine, *(f"--{key.replace('_', '-')}={value}" for key, value in settings.items())]
+
+
+def _measure(engine, settings, seeds):
+    """The seconds of a sweep from Python and from the command line, and its evaluations."""
     condition = engine(**settings)
     fastqd.sweep(condition.shortened(0.1)[0], progress=False).table()  # compiles, imports and makes centroids
-    options = [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
     began = time.perf_counter()
     table = fastqd.sweep(condition, seeds, "python.h5", workers=1, progress=False).table(programs=False)
     between = time.perf_counter()
-    command = [
-        sys.executable,
-        "-m",
-        "fastqd",
-        engine.engine,
-        *options,
-        f"--seeds={seeds}",
-        "--workers=1",
-        "-o",
-        "cli.h5",
-    ]
-    subprocess.run(command, check=True, capture_output=True)
-    python, extra = between - began, time.perf_counter() - between - (between - began)
+    arguments = [*_arguments(engine, settings), f"--seeds={seeds}", "--workers=1", "--out=cli.h5"]
+    subprocess.run([sys.executable, "-m", "fastqd", *arguments], check=True, capture_output=True)
+    ended = time.perf_counter()
     for name in ("python.h5", "cli.h5"):
         Path(name).unlink()
     count = table["evaluations"] if "evaluations" in table else table["population"] * (table["last_generation"] + 1)
-    name = " ".join([engine.engine, *options])
-    return f"| `{name}` | {python / seeds * 1e3:,.1f} ms | {python / count.sum() * 1e9:,.0f} ns | {extra:.1f} s |"
+    return between - began, ended - between, count.sum()
 
 
 def main():
-    print("| Settings | A run | An evaluation | The command's extra time |\n|---|--:|--:|--:|")
+    rows = [(fastqd.AntGP, *row) for row in ANT] + [(fastqd.MapElites, *row) for row in ELITES]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("large.trl").write_text(_large_trail())
-        for engine, rows in ((fastqd.AntGP, ANT), (fastqd.MapElites, ELITES)):
-            for settings, seeds in rows:
-                print(_row(engine, settings, seeds), flush=True)
+        least = np.min([[_measure(*row) for row in rows] for _ in range(PASSES)], axis=0)
+    print("| Settings | A run | An evaluation | The command's extra time |\n|---|--:|--:|--:|")
+    for (engine, settings, seeds), (python, command, count) in zip(rows, least, strict=True):
+        costs = f"{python / seeds * 1e3:,.1f} ms | {python / count * 1e9:,.0f} ns | {command - python:.1f} s"
+        print(f"| `{' '.join(_arguments(engine, settings))}` | {costs} |")
 
 
 if __name__ == "__main__":

@@ -104,12 +104,13 @@ def workers():
     ):
         fastqd.sweep([condition.shortened(0.02)[0] for condition in conditions], workers=1, progress=False)
         seconds = {1: [], 2: []}
-        for count in (1, 2, 2, 1):
+        for count in (1, 2) * 5:
             began = time.perf_counter()
             fastqd.sweep(conditions, seeds, "a.h5", workers=count, progress=False)
             seconds[count].append(time.perf_counter() - began)
             Path("a.h5").unlink()
-        print(f"| Two workers against one, {name} | {sum(seconds[1]) / sum(seconds[2]):.2f} times | |", flush=True)
+        low, _, ratio, _, high = sorted(one / two for one, two in zip(*seconds.values(), strict=True))
+        print(f"| Two workers against one, {name} | {ratio:.2f} times ({low:.2f} to {high:.2f}) | |", flush=True)
 
 
 GROUPS = {group.__name__: group for group in (start_up, workers, many_runs, storage, analysis)}
