@@ -64,7 +64,7 @@ def _repeat_lost_interrupt(unraisable: Any) -> None:
 
 def main() -> None:
     sys.unraisablehook = _repeat_lost_interrupt
-    gc.set_threshold(100_000)  # imports make many objects and little garbage
+    gc.set_threshold(10_000)  # imports make many objects and little garbage; more would keep the compiler's
     atexit.register(gc.freeze)  # skips the last collections, unless a user's file is run
     try:
         app(with_flag_values(sys.argv[1:]), prog_name="fastqd")
