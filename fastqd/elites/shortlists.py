@@ -36,13 +36,12 @@ def _candidates(centroids: Array, tree: Tree) -> tuple[int, Array, Array]:
     count, measures = centroids.shape
     halves = np.array(list(itertools.product((0, 1), repeat=measures)), np.int32)
     side, corners, members = 1, np.zeros((count, measures), np.int32), np.arange(count, dtype=np.int32)
-    boxes: Any = np.zeros(count, np.intp)
     while side**measures < min(_BOXES_PER_CELL * count, _MOST_BOXES):
         side, members = 2 * side, np.repeat(members, len(halves))
         corners = (2 * corners[:, np.newaxis] + halves).reshape(-1, measures)
         shape = (side,) * measures
         centres = (np.indices(shape).reshape(measures, -1).T.copy() + 0.5) / side
-        boxes = np.ravel_multi_index(tuple(corners.T), shape)
+        boxes: Any = np.ravel_multi_index(tuple(corners.T), shape)
         owners, handicap = nearest_cells(tree, centres)[boxes], np.zeros(len(boxes))
         for place, values in zip(corners.T, centroids.T, strict=True):  # own squared distance less the rival's
             own, rival = values[members], values[owners]
