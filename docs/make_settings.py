@@ -5,7 +5,7 @@ from pathlib import Path
 from fastqd.analysis.comparison import MAX_PAIRS
 from fastqd.ant import opcodes, trail
 from fastqd.ant import settings as ant
-from fastqd.cli.options import default_of
+from fastqd.cli.settings import default_of
 from fastqd.elites import settings as elites
 from fastqd.plot import style
 from fastqd.sweeps import experiment, seeds

@@ -10,9 +10,10 @@ import numpy as np
 
 from fastqd.errors import InputError, RunFailedError
 from fastqd.notes import counted, note
+from fastqd.parsing import keyword, whole_number
 from fastqd.results import Results
 from fastqd.runs import Run
-from fastqd.settings import Condition, keyword, whole_number
+from fastqd.settings import Condition
 from fastqd.store.journal import merge_files
 from fastqd.store.union import Union, existing_sources
 from fastqd.sweeps.coordinator import GIVE_UP_AFTER, Where, run_sweep

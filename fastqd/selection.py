@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastqd.errors import InputError, unknown
+from fastqd.parsing import keyword
 from fastqd.records import Array
-from fastqd.settings import keyword, plain
+from fastqd.settings import plain
 from fastqd.sweeps.seeds import parse_seeds
 
 if TYPE_CHECKING:

@@ -10,10 +10,8 @@ import contextvars
 import functools
 import hashlib
 import json
-import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -21,6 +19,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from fastqd.errors import InputError, unknown
+from fastqd.parsing import choose, real_number, whole_number
 from fastqd.records import Array, Description, Record
 
 MAX_NAME = 200
@@ -53,22 +52,6 @@ def read_text(path: Path, what: str, limit: int) -> str:
         raise InputError(f"The {what} {path} is not UTF-8 text; save it as UTF-8.") from None
 
 
-def whole_number(value: object) -> int:
-    """Read 1000, 1e3 and 1_000 alike."""
-    with contextlib.suppress(InvalidOperation):
-        number = Decimal(str(value))
-        if number.is_finite() and number.adjusted() < 30 and number == number.to_integral_value():
-            return int(number)
-    raise ValueError("it must be a whole number")
-
-
-def real_number(value: Any) -> float:
-    with contextlib.suppress(TypeError, ValueError, OverflowError):
-        if not isinstance(value, bool) and math.isfinite(float(value)):
-            return float(value) + 0.0  # -0.0 and 0.0 are one condition
-    raise ValueError("it must be a finite number")
-
-
 def _shape(value: Any) -> tuple[int, ...]:
     parts = value.lower().split("x") if isinstance(value, str) else np.ravel(value).tolist()
     with contextlib.suppress(ValueError):
@@ -76,16 +59,6 @@ def _shape(value: Any) -> tuple[int, ...]:
         if min(shape) >= 1:
             return shape
     raise ValueError("it must be positive counts joined by x, such as 64x64")
-
-
-def keyword(value: object) -> str:
-    return str(value).strip().lower().replace("_", "-")
-
-
-def choose(kind: str, value: object, names: tuple[str, ...]) -> str:
-    if keyword(value) not in names:
-        raise unknown(kind, str(value), names)
-    return keyword(value)
 
 
 def one_of(names: tuple[str, ...]) -> BeforeValidator:

@@ -8,11 +8,11 @@ import pytest
 import typer
 
 import fastqd
-from fastqd.cli import app
+from fastqd.cli import make_app
 from tests.support import ANT, reference, sweep
 
 
-@pytest.mark.parametrize("command", typer.main.get_command(app).commands)
+@pytest.mark.parametrize("command", typer.main.get_command(make_app()).commands)
 def test_help(command, cli):
     assert f"Usage: fastqd {command}" in cli(f"{command} --help").out
 

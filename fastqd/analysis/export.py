@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fastqd.errors import InputError
+from fastqd.parsing import choose
 from fastqd.results import Results
 from fastqd.runs import Run
-from fastqd.settings import choose
 
 _RUNS_AT_ONCE = 2000
 

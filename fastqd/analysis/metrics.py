@@ -7,9 +7,9 @@ import pandas as pd
 
 from fastqd.analysis.grids import reliability_against_best
 from fastqd.errors import InputError, unknown
+from fastqd.parsing import choose, real_number
 from fastqd.records import Array
 from fastqd.results import Results
-from fastqd.settings import choose, real_number
 from fastqd.store.labels import phrase
 
 Data = Results | pd.DataFrame

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from fastqd.records import Array
 
@@ -15,11 +14,17 @@ _UPPER = (1 + CONFIDENCE) / 2
 
 def t_margin(deviation: Any, count: Any) -> Any:
     """Half the width of Student's interval for a mean; NaN for fewer than two values."""
+    if np.all(count < 2):  # no need to wait for SciPy
+        return deviation * math.nan
+    from scipy import special
+
     return special.stdtrit(count - 1, _UPPER) * deviation / np.sqrt(count)
 
 
 def wilson(rate: Any, count: Any) -> tuple[Any, Any]:
     """Wilson's interval for a rate."""
+    from scipy import special
+
     pull = special.ndtri(_UPPER) ** 2 / count
     centre, margin = rate + pull / 2, np.sqrt(pull * (rate * (1 - rate) + pull / 4))
     return np.where(rate == 0, 0.0, (centre - margin) / (1 + pull)), np.where(

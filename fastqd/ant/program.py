@@ -8,8 +8,8 @@ import numpy as np
 from fastqd.ant.opcodes import ARITY, IF_FOOD_AHEAD, LEFT, MAX_NODES, MOVE, NAMES, PROGN2, PROGN3, RIGHT
 from fastqd.errors import InputError, unknown
 from fastqd.notes import note
+from fastqd.parsing import keyword
 from fastqd.records import Array
-from fastqd.settings import keyword
 
 _MIRRORED = {"turn-left": RIGHT, "turn-right": LEFT}
 _OPCODES = {name: opcode for opcode, name in enumerate(NAMES)} | _MIRRORED

@@ -11,8 +11,9 @@ from pydantic import BeforeValidator
 from fastqd.ant.generator import generate_trails
 from fastqd.ant.trail import Trail, TrailSet, load_trail, parse_trail
 from fastqd.errors import InputError
+from fastqd.parsing import choose, keyword
 from fastqd.records import Array, Record
-from fastqd.settings import Condition, Count, Real, Shape, choose, keyword, one_of, setting
+from fastqd.settings import Condition, Count, Real, Shape, one_of, setting
 from fastqd.user.functions import UserFunction
 from fastqd.user.probes import probe_score, repeatable
 

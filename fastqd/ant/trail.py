@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from fastqd.errors import InputError, unknown
+from fastqd.parsing import keyword
 from fastqd.records import Array, text_array
-from fastqd.settings import Stored, keyword, path_of, read_text
+from fastqd.settings import Stored, path_of, read_text
 
 BUILT_IN = ("santa-fe", "john-muir", "los-altos")
 MAX_SIDE = 1024

@@ -6,29 +6,17 @@ import gc
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
 from fastqd.cli import ants, files, reading, sweeping, timing
-from fastqd.cli.options import with_flag_values
+from fastqd.cli.settings import engines_of, with_flag_values, with_settings
 from fastqd.errors import InputError, RunFailedError, WorkerError, WriteError
 from fastqd.version import __version__
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-for _command in (
-    *(sweeping.reproduce, sweeping.ant, sweeping.map_elites, sweeping.run, sweeping.template),
-    *(reading.summary, reading.compare, reading.export, reading.plot, reading.report),
-    *(files.extend, files.replay, files.merge, ants.walk, timing.bench),
-):
-    app.command()(_command)
-app.add_typer(ants.trails, name="trails")
+_FIRST_COLLECTION, _LATER_COLLECTIONS = 400_000, 10_000  # in new objects
 
 
 def _version(asked: bool) -> None:
@@ -37,7 +25,6 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _top(
     version: Annotated[
         bool, typer.Option("--version", help="Show the version.", callback=_version, is_eager=True)
@@ -47,6 +34,27 @@ def _top(
 
     To see it work: fastqd reproduce santa-fe --seeds 10
     """
+
+
+def make_app(engines: Sequence[Any] = ()) -> typer.Typer:
+    """All commands. Those that start sweeps get the settings of these engines, which are slow to import."""
+    app = typer.Typer(
+        callback=_top,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for sweep in (sweeping.reproduce, sweeping.ant, sweeping.map_elites, sweeping.run):
+        app.command()(with_settings(sweep, engines))
+    for command in (
+        *(sweeping.template, reading.summary, reading.compare, reading.export, reading.plot, reading.report),
+        *(files.extend, files.replay, files.merge, ants.walk, timing.bench),
+    ):
+        app.command()(command)
+    app.add_typer(ants.trails, name="trails")
+    return app
 
 
 def _fail(message: object, status: int) -> None:
@@ -62,12 +70,22 @@ def _repeat_lost_interrupt(unraisable: Any) -> None:
         sys.__unraisablehook__(unraisable)
 
 
+def _collect_garbage_late() -> None:
+    """Imports make many objects and little garbage, so the first collection waits for them to end."""
+    gc.set_threshold(_FIRST_COLLECTION)
+    gc.callbacks.append(lambda *_: gc.set_threshold(_LATER_COLLECTIONS))
+    atexit.register(gc.freeze)  # skips the last collections, unless a user's file is run
+
+
 def main() -> None:
     sys.unraisablehook = _repeat_lost_interrupt
-    gc.set_threshold(10_000)  # imports make many objects and little garbage; more would keep the compiler's
-    atexit.register(gc.freeze)  # skips the last collections, unless a user's file is run
+    _collect_garbage_late()
     try:
-        app(with_flag_values(sys.argv[1:]), prog_name="fastqd")
+        arguments = sys.argv[1:]
+        engines = engines_of(next((word for word in arguments if not word.startswith("-")), ""))
+        make_app(engines)(with_flag_values(arguments, engines), prog_name="fastqd")
+    except KeyboardInterrupt:  # before the command began
+        sys.exit(130)
     except InputError as error:
         _fail(error, 2)
     except (RunFailedError, WorkerError, WriteError) as error:

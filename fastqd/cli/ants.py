@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from fastqd.ant.settings import AntGP
-from fastqd.ant.trail import BUILT_IN, load_trail
 from fastqd.cli.options import option
 from fastqd.errors import InputError
 from fastqd.notes import counted
@@ -60,6 +58,8 @@ def _list_by_default(context: typer.Context) -> None:
 @trails.command("list")
 def list_trails() -> None:
     """The built-in trails."""
+    from fastqd.ant.trail import BUILT_IN, load_trail
+
     for trail in map(load_trail, BUILT_IN):
         print(f"{trail.name:10} {f'{trail.width}x{trail.height}':>7} {len(trail.cells):4} pellets")
 
@@ -70,6 +70,8 @@ def show(
     plot: Picture = None,
 ) -> None:
     """Print a trail as fastqd reads it, in lil-gp's form."""
+    from fastqd.ant.trail import load_trail
+
     ground = load_trail(trail)
     sys.stdout.write(ground.text)
     _draw_sheet([ground], plot)
@@ -85,6 +87,8 @@ def generate(
     plot: Picture = None,
 ) -> None:
     """Make random test trails like Santa Fe."""
+    from fastqd.ant.settings import AntGP
+
     tests = AntGP(test_count=count, test_seed=seed).tests
     if out is None:
         sys.stdout.write(tests.identity)

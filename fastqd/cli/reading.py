@@ -117,8 +117,8 @@ def plot(
     ] = "png",
 ) -> None:
     """Draw figures, and print their paths."""
+    from fastqd.parsing import choose, keyword
     from fastqd.plot import figures, trails
-    from fastqd.settings import choose, keyword
 
     results, options = selected(file, where), figures.Options(metric, reference, target, band)
     format = choose("format", format, figures.IMAGE_TYPES)

@@ -6,27 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fastqd.ant.settings import AntGP
-from fastqd.cli.options import (
-    DryRun,
-    Keep,
-    Scheduler,
-    Seeds,
-    Workers,
-    given_settings,
-    option,
-    this_command,
-    with_settings,
-)
-from fastqd.elites.settings import MapElites
+from fastqd.cli.options import DryRun, Keep, Scheduler, Seeds, Workers, option, this_command
+from fastqd.cli.settings import given_settings
 from fastqd.errors import RunFailedError
 from fastqd.notes import counted, in_bytes, note
-from fastqd.settings import Condition
 from fastqd.studies import STUDIES, study_file, study_name
-from fastqd.sweeps.experiment import Experiment, choices_of, expand, read_experiment
 
 if TYPE_CHECKING:
     from fastqd.results import Results
+    from fastqd.sweeps.experiment import Experiment
     from fastqd.sweeps.plan import Plan
 
 DEFAULT_SEEDS = 10
@@ -99,7 +87,7 @@ def show_outcome(results: "Results") -> None:
 
 
 def _sweep(
-    experiment: Experiment, name: str, seeds: str | None, out: Path | None, keep: str | None, *how: Any
+    experiment: "Experiment", name: str, seeds: str | None, out: Path | None, keep: str | None, *how: Any
 ) -> "Results":
     from fastqd.api import keep_count
     from fastqd.sweeps.plan import Plan
@@ -110,31 +98,45 @@ def _sweep(
     return execute(plan, out or experiment.out or Path(f"{name}.h5"), *how)
 
 
-def _engine_command(engine: type[Condition], name: str, help: str) -> Any:
-    def command(
-        seeds: Seeds = None,
-        out: Out = None,
-        workers: Workers = None,
-        scheduler: Scheduler = None,
-        dry_run: DryRun = False,
-        **settings: Any,
-    ) -> None:
-        keep = settings.pop("keep", None)
-        experiment = Experiment(expand(engine, {"": choices_of(engine, given_settings(settings))}))
-        show_outcome(_sweep(experiment, engine.engine, seeds, out, keep, workers, scheduler, dry_run))
+def _sweep_grid(name: str, settings: dict[str, Any], *how: Any) -> None:
+    from fastqd.engines import ENGINES
+    from fastqd.sweeps.experiment import Experiment, choices_of, expand
 
-    command.__name__ = name
-    command.__doc__ = (
-        f"{help}\n\nA comma list in any setting makes a grid of conditions. The default is {DEFAULT_SEEDS} seeds."
-    )
-    return with_settings(engine, extra={"keep": Keep} if engine is MapElites else {})(command)
+    conditions = expand(ENGINES[name], {"": choices_of(ENGINES[name], given_settings(settings))})
+    show_outcome(_sweep(Experiment(conditions), name, *how))
 
 
-ant = _engine_command(AntGP, "ant", "Evolve ants on a trail of food.")
-map_elites = _engine_command(MapElites, "map_elites", "Run MAP-Elites on a built-in problem or your own.")
+def ant(
+    seeds: Seeds = None,
+    out: Out = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    dry_run: DryRun = False,
+    **settings: Any,
+) -> None:
+    """Evolve ants on a trail of food.
+
+    A comma list in any setting makes a grid of conditions. The default is 10 seeds.
+    """
+    _sweep_grid("ant", settings, seeds, out, None, workers, scheduler, dry_run)
 
 
-@with_settings(AntGP, MapElites, hidden=True)
+def map_elites(
+    seeds: Seeds = None,
+    out: Out = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    keep: Keep = None,
+    dry_run: DryRun = False,
+    **settings: Any,
+) -> None:
+    """Run MAP-Elites on a built-in problem or your own.
+
+    A comma list in any setting makes a grid of conditions. The default is 10 seeds.
+    """
+    _sweep_grid("map-elites", settings, seeds, out, keep, workers, scheduler, dry_run)
+
+
 def run(
     experiment: Annotated[Path, typer.Argument(metavar="EXPERIMENT.toml", show_default=False)],
     seeds: Seeds = None,
@@ -149,11 +151,12 @@ def run(
 
     Any option of `fastqd ant` or `fastqd map-elites` overrides the file. `fastqd template` prints one to start from.
     """
+    from fastqd.sweeps.experiment import read_experiment
+
     planned = read_experiment(experiment, given_settings(settings))
     show_outcome(_sweep(planned, experiment.stem, seeds, out, keep, workers, scheduler, dry_run))
 
 
-@with_settings(AntGP, MapElites, hidden=True)
 def reproduce(
     study: Study,
     seeds: Seeds = None,
@@ -169,6 +172,8 @@ def reproduce(
 
     Any option of `fastqd ant` or `fastqd map-elites` overrides the study's setting.
     """
+    from fastqd.sweeps.experiment import read_experiment
+
     study, changes = study_name(study), given_settings(settings)
     results = _sweep(read_experiment(study_file(study), changes), study, seeds, out, keep, workers, scheduler, dry_run)
 

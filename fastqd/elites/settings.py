@@ -15,8 +15,9 @@ from fastqd.elites.problems import LANDSCAPES, Domain, Landscape, domain_of
 from fastqd.elites.user import SUPPLIED, Problem, parameters_of, probe_problem, probe_variation
 from fastqd.errors import InputError, unknown
 from fastqd.notes import note_once
+from fastqd.parsing import choose, real_number, whole_number
 from fastqd.records import Array, Record, Scalar
-from fastqd.settings import Condition, Count, Real, Shape, choose, one_of, real_number, setting, whole_number
+from fastqd.settings import Condition, Count, Real, Shape, one_of, setting
 from fastqd.user.functions import UserFunction, import_object
 from fastqd.user.probes import repeatable
 

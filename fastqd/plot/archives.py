@@ -11,11 +11,11 @@ from matplotlib.colors import Normalize
 from fastqd.analysis.grids import local_reliabilities, reference_grid, sign_of
 from fastqd.elites.problems import LANDSCAPES
 from fastqd.errors import InputError
+from fastqd.parsing import choose
 from fastqd.plot.distributions import draw_band
 from fastqd.plot.style import FAINT, axes, check_count, legend, literal, looks, size_with_legend, tidy
 from fastqd.records import Array
 from fastqd.results import Results
-from fastqd.settings import choose
 
 _MEASURE_LABELS = {
     "size": "Nodes in the program",

@@ -13,7 +13,8 @@ from typing import Any
 from fastqd.engines import ENGINES
 from fastqd.errors import InputError, unknown
 from fastqd.notes import note
-from fastqd.settings import Condition, choose, path_of, paths_relative_to, read_text
+from fastqd.parsing import choose
+from fastqd.settings import Condition, path_of, paths_relative_to, read_text
 
 MAX_CONDITIONS = 100_000
 _OWN_KEYS = ("engine", "seeds", "out", "keep", "conditions")

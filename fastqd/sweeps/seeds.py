@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastqd.errors import InputError
+from fastqd.parsing import whole_number
 from fastqd.records import Array
-from fastqd.settings import whole_number
 
 MAX_RUNS = 10_000_000
 MAX_SEED = 2**63 - 2

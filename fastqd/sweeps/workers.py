@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from fastqd.errors import InputError, RunFailedError, StoppedError, WorkerError
 from fastqd.notes import LOGGER
+from fastqd.parsing import whole_number
 from fastqd.records import Record
-from fastqd.settings import Condition, whole_number
+from fastqd.settings import Condition
 from fastqd.version import __version__
 
 MAX_WORKERS = 4096

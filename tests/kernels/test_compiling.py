@@ -55,8 +55,12 @@ def test_no_cache_folder_can_be_made(copy):
     assert not list(Path().rglob("*.nbi"))
 
 
-@pytest.mark.parametrize("module", ["fastqd.cli", "fastqd.reporting.page"])
-def test_help_and_analysis_do_not_load_numba(module):
-    assert (
-        in_new_process([sys.executable, "-c", f"import sys, {module}; print('numba' in sys.modules)"]).out == "False\n"
-    )
+def test_analysis_does_not_load_numba():
+    script = "import sys, fastqd.reporting.page; print('numba' in sys.modules)"
+    assert in_new_process([sys.executable, "-c", script]).out == "False\n"
+
+
+@pytest.mark.parametrize(("command", "unneeded"), [("--help", "numpy pydantic"), ("ant --help", "numba pandas h5py")])
+def test_help_loads_only_what_it_needs(command, unneeded):
+    report = in_new_process([*FASTQD, *command.split()], PYTHONPROFILEIMPORTTIME="1").err
+    assert set(report.split()) & {"typer", *unneeded.split()} == {"typer"}
