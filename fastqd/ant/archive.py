@@ -1,6 +1,6 @@
-"""A set of behaviors, laid out to give Algorithm 2's distance to 64 members at once.
+"""A set of behaviors, laid out to give Algorithm 2's distance to 128 members at once.
 
-The distance is the longer length minus the positions that match. Members sit in blocks of 64, stored
+The distance is the longer length minus the positions that match. Members sit in blocks of 128, stored
 position by position, so one comparison tests a position for a whole block.
 """
 
@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastqd.ant.walking import LINE
-from fastqd.kernels.jit import fields, i64, inline, kernel, u64
-from fastqd.kernels.lanes import Vector, least, load, positions, store, where, zeros
+from fastqd.kernels.jit import aligned, fields, i64, inline, kernel, u64
+from fastqd.kernels.lanes import Vector, least, load, numbered, store, where, zeros
 from fastqd.records import Array
 
+WIDTH = 128  # members in a block
 FAR = 1 << 30  # more than any distance
 
 
@@ -38,14 +38,14 @@ class Archive(NamedTuple):
 
 
 def make_archive(members: int, longest: int, dtype: Any) -> Archive:
-    blocks = -(-members // LINE)
+    blocks = -(-members // WIDTH)
     return Archive(
-        pellets=np.empty((blocks, longest, LINE), dtype),
-        lengths=np.zeros(blocks * LINE, dtype),
+        pellets=aligned(blocks, longest, WIDTH, dtype=dtype),
+        lengths=aligned(blocks * WIDTH, dtype=dtype),
         blocks=np.zeros(blocks, BLOCK),
-        places=np.arange(blocks * LINE),
+        places=np.arange(blocks * WIDTH),
         vacancies=np.zeros(_CLASSES, np.int64),
-        distances=np.empty(blocks * LINE, dtype),
+        distances=aligned(blocks * WIDTH, dtype=dtype),
         tally=fields(members=0, blocks=0, insertions=0),
     )
 
@@ -66,10 +66,10 @@ def doubled(archive: Archive) -> Archive:
 @inline
 def put(archive: Archive, place: int, source: Array, start: int, food: int) -> None:
     """Put `source[start:start + food]` in a block's first empty place, or in place of a member."""
-    number, lane, tally = place // LINE, place % LINE, archive.tally
+    number, lane, tally = place // WIDTH, place % WIDTH, archive.tally
     block = archive.blocks[u64(number)]
     for i in range(block.longest, food):
-        store(archive.pellets, (number * archive.pellets.shape[1] + i) * LINE, zeros(source, LINE))
+        store(archive.pellets, (number * archive.pellets.shape[1] + i) * WIDTH, zeros(source, WIDTH))
     for i in range(food):
         archive.pellets[u64(number), u64(i), u64(lane)] = source[u64(start + i)]
     for i in range(food, archive.lengths[place]):
@@ -85,7 +85,7 @@ def put(archive: Archive, place: int, source: Array, start: int, food: int) -> N
 def shelve(archive: Archive, source: Array, start: int, food: int) -> None:
     """Add a member beside others of about its length, which lets `nearest` skip blocks. It may need a new block."""
     kind = food // (archive.pellets.shape[1] // _CLASSES + 1)
-    place = archive.vacancies[kind] if archive.vacancies[kind] % LINE else archive.tally.blocks * LINE
+    place = archive.vacancies[kind] if archive.vacancies[kind] % WIDTH else archive.tally.blocks * WIDTH
     archive.vacancies[kind], archive.places[archive.tally.members] = place + 1, place
     put(archive, place, source, start, food)
 
@@ -99,19 +99,19 @@ def clear(archive: Archive) -> None:
 
 @inline
 def _block_distances(archive: Archive, block: int, source: Array, start: int, food: int) -> Vector:
-    lengths = load(archive.lengths, block * LINE, LINE)
+    lengths = load(archive.lengths, block * WIDTH, WIDTH)
     distances = where(lengths > food, lengths, food)
     first = block * archive.pellets.shape[1]
     for i in range(min(food, archive.blocks[u64(block)].longest)):
-        matches = load(archive.pellets, (first + i) * LINE, LINE) == source[u64(start + i)]
+        matches = load(archive.pellets, (first + i) * WIDTH, WIDTH) == source[u64(start + i)]
         distances = where(matches, distances - 1, distances)
     return distances
 
 
 @inline
-def least_of(values: Vector, count: int, dtype: Any) -> int:
-    """The least of a line's first `count` values."""
-    return int(i64(least(where(positions(dtype, LINE) < count, values, -1))))
+def least_of(values: Vector, count: int) -> int:
+    """The least of a vector's first `count` values."""
+    return int(i64(least(where(numbered(values) < count, values, -1))))
 
 
 @inline
@@ -124,7 +124,7 @@ def nearest(archive: Archive, since: int, best: int, source: Array, start: int, 
         block = archive.blocks[u64(number)]
         if (block.insertions > since) & (max(block.shortest - food, food - block.longest, 0) < best):
             distances = _block_distances(archive, number, source, start, food)
-            best = min(best, least_of(distances, block.count, source.dtype))
+            best = min(best, least_of(distances, block.count))
     return best
 
 
@@ -132,14 +132,14 @@ def nearest(archive: Archive, since: int, best: int, source: Array, start: int, 
 def measure(archive: Archive, source: Array, start: int, food: int) -> None:
     """Leave the distance to each member in `archive.distances`."""
     for block in range(archive.tally.blocks):
-        store(archive.distances, block * LINE, _block_distances(archive, block, source, start, food))
+        store(archive.distances, block * WIDTH, _block_distances(archive, block, source, start, food))
 
 
 @inline
 def read_member(archive: Archive, member: int, target: Array) -> int:
     """Copy a member's pellets to `target`, and return their number."""
     for i in range(archive.lengths[member]):
-        target[u64(i)] = archive.pellets[u64(member // LINE), u64(i), u64(member % LINE)]
+        target[u64(i)] = archive.pellets[u64(member // WIDTH), u64(i), u64(member % WIDTH)]
     return int(archive.lengths[member])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastqd.ant import state
+from fastqd.ant.archive import WIDTH
 from fastqd.ant.breeding import breed, populate, repopulate
 from fastqd.ant.evaluation import end_generation, walk_population
 from fastqd.ant.illumination import offer_to_grid
@@ -18,7 +19,6 @@ from fastqd.ant.settings import AntGP
 from fastqd.ant.state import Run
 from fastqd.ant.trail import TrailSet
 from fastqd.ant.trial import food_on
-from fastqd.ant.walking import LINE
 from fastqd.records import Array, Block, Record, Scalar
 from fastqd.user.compiling import UserStage, search, user_stage
 from fastqd.user.probes import probe_score
@@ -80,7 +80,7 @@ def _extras(settings: AntGP, run: Run) -> dict[str, Block]:
         lengths = run.archive.lengths[places].astype(np.int32)
         owner = np.repeat(places, lengths)
         position = np.arange(len(owner)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-        cells = settings.trail.cells[run.archive.pellets[owner // LINE, position, owner % LINE] - 1]
+        cells = settings.trail.cells[run.archive.pellets[owner // WIDTH, position, owner % WIDTH] - 1]
         y, x = np.divmod(cells.astype(np.int32), settings.trail.width)
         blocks["archives"] = Block.along("member", {"food": lengths}, ragged=True)
         blocks["archives_pellets"] = Block.along("pellet", {"x": x, "y": y}, ragged=True)

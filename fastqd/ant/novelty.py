@@ -24,7 +24,7 @@ COMPARISONS_AT_ONCE = 1 << 26  # after this many, a stage pauses so that a run c
 def _least(values: Array, count: int) -> int:
     best = FAR
     for i in range(0, count, LINE):
-        best = min(best, least_of(load(values, i, LINE), min(count - i, LINE), values.dtype))
+        best = min(best, least_of(load(values, i, LINE), min(count - i, LINE)))
     return best
 
 

@@ -117,11 +117,11 @@ def helper(function: F) -> F:
     return cast(F, register_jitable(forceinline=False, **_OPTIONS)(function))
 
 
-def aligned(*shape: int) -> Array:
+def aligned(*shape: int, dtype: Any = float) -> Array:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    raw = np.zeros(size + 8)
-    first = -raw.__array_interface__["data"][0] // 8 % 8
+    raw = np.zeros(size + 64, dtype)
+    first = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
     return raw[first : first + size].reshape(shape)
 
 

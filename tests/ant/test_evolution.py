@@ -70,6 +70,7 @@ def test_the_papers_methods(method, seed):
     [
         {"method": "fixed-archive", "rescore_copies": True},
         {"method": "fixed-archive", "archive_size": 70, "trail": FEAST, "population": 30, "generations": 3},
+        {"method": "fixed-archive", "archive_size": 131, "population": 300, "generations": 1},
         {"method": "infinite-archive", "rescore_copies": True, "min_distance": 0, "population": 120, "steps": 400},
         {"method": "infinite-archive", "trail": FEAST, "steps": 700, "generations": 4},
         {"method": "combined", "novelty_weight": 0.3},
