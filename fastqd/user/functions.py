@@ -41,6 +41,7 @@ def import_object(reference: str) -> Any:
         raise InputError(f"Running {file} failed with {one_line(error)}.") from error
     finally:
         del sys.modules[module.__name__]
+    gc.collect(0)  # Python loses the buffer of an open file that becomes garbage before any collection has seen it
     if name not in vars(module):
         raise unknown(f"function in {file}", name, [key for key, value in vars(module).items() if callable(value)])
     return vars(module)[name]

@@ -214,9 +214,10 @@ def test_the_examples_compile_and_run(name, cli):
     assert "2 of 2 runs match" in cli("replay a.h5 --problem", problem).out
 
 
-def test_a_file_that_a_function_leaves_open_is_flushed():
+@pytest.mark.parametrize("collecting", ["enable", "disable"])
+def test_a_file_that_a_function_leaves_open_is_flushed(collecting):
     Path("logged.py").write_text(
-        "import fastqd\nlog = open('log.txt', 'w')\n"
+        f"import fastqd, gc\ngc.{collecting}()\nlog = open('log.txt', 'w')\n"
         "@fastqd.problem(bounds=(0, 1), measures=[(0, 1)], compile=False)\n"
         "def logged(x):\n    log.write('.')\n    return x[0], x[1]\n"
     )
