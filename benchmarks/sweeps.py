@@ -39,11 +39,12 @@ def show(name, text, repeats=1, **environment):
 
 
 def start_up():
-    show("`--help`", "--help", 5)
+    for text in ("--help", "ant --help"):
+        show(f"`{text}`", text, 9)
     for engine in ("ant", "map-elites"):
         cache = str(Path(engine).absolute())
         show(f"`{engine} --seeds 1`, first time", f"{engine} --seeds 1", NUMBA_CACHE_DIR=cache)
-        show(f"`{engine} --seeds 1`, compiled", f"{engine} --seeds 1 -o {engine}{{}}.h5", 3, NUMBA_CACHE_DIR=cache)
+        show(f"`{engine} --seeds 1`, compiled", f"{engine} --seeds 1 -o {engine}{{}}.h5", 9, NUMBA_CACHE_DIR=cache)
 
 
 def many_runs():

@@ -9,6 +9,7 @@ from fastqd.kernels.grid import REJECTED, bin_position, offer
 from fastqd.kernels.jit import inline, stage, u64
 from fastqd.kernels.lanes import Vector, convert, floored, fma, load, rarely, store, total, where, zeros
 from fastqd.kernels.loop import DONE, NEXT
+from fastqd.records import Array
 from fastqd.reliability import local_reliability
 
 inline(local_reliability)
@@ -51,22 +52,32 @@ def find_cells(search: Search) -> int:
     return NEXT
 
 
+@inline
+def _list_hopefuls(search: Search, hopefuls: Array) -> int:
+    """Count the discards, and list the children that beat their bin's elite, without a branch to mispredict."""
+    places, objectives, sign, quality = search.places, search.objectives, search.rules.sign, search.grid.quality
+    count = discards = 0
+    for child in range(search.now.count):
+        if rarely(places[child] == DISCARDED):
+            discards += 1
+        else:
+            hopefuls[u64(count)] = child
+            count += sign * objectives[child] > quality[u64(places[child])]
+    search.now.discards += discards
+    return count
+
+
 @stage
 def insert(search: Search) -> int:
     """Offer the children in order."""
-    dimension, sign, elites, discards = search.rules.dimension, search.rules.sign, search.elites, 0
-    for child in range(search.now.count):
-        place = search.places[child]
-        if place == DISCARDED:
-            discards += 1
-            continue
-        slot = offer(search.grid, place, sign * search.objectives[child])
+    dimension, elites, hopefuls = search.rules.dimension, search.elites, search.indices.view(np.int64)
+    for child in hopefuls[: _list_hopefuls(search, hopefuls)]:
+        slot = offer(search.grid, search.places[child], search.rules.sign * search.objectives[child])
         if slot != REJECTED:
             for i in range(0, dimension, LINE):
                 store(elites, slot * elites.shape[1] + i, load(search.children, child * dimension + i, LINE))
             for axis in range(len(search.measures)):
                 elites[u64(slot), u64(dimension + axis)] = search.measures[axis, child]
-    search.now.discards += discards
     return NEXT
 
 

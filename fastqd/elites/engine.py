@@ -43,12 +43,12 @@ def assets(settings: MapElites) -> dict[str, Array]:
 
 
 def _elites(run: Search) -> Block:
-    slots = run.grid.slot[np.flatnonzero(run.grid.quality > -np.inf)]
-    dimension = run.rules["dimension"]
+    bins, dimension = np.flatnonzero(run.grid.quality > -np.inf), run.rules["dimension"]
+    rows = run.elites.take(run.grid.slot[bins], axis=0)
     arrays = {
-        "bin": (("elite",), run.grid.bin[slots]),
-        "solution": (("elite", "gene"), run.elites[slots, :dimension]),
-        "measures": (("elite", "measure"), run.elites[slots, dimension : dimension + len(run.measures)]),
+        "bin": (("elite",), bins.astype(np.int32)),
+        "solution": (("elite", "gene"), rows[:, :dimension]),
+        "measures": (("elite", "measure"), rows[:, dimension : dimension + len(run.measures)]),
     }
     return Block(arrays, ragged=True)
 

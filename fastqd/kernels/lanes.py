@@ -194,23 +194,22 @@ def bitmask(typing: Any, mask: Any) -> Any:
     return types.int64(mask), lower
 
 
+def _count_up(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return ir.Constant(context.get_value_type(signature.return_type), list(range(signature.return_type.count)))
+
+
 @_primitive
 def positions(typing: Any, dtype: Any, count: Any) -> Any:
     """The lanes 0, 1, ... `count` - 1. `dtype` is a NumPy scalar type or an array's `dtype`."""
     if not isinstance(count, types.IntegerLiteral):
         return None
-    lanes = Lanes(dtype.dtype, count.literal_value)
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return ir.Constant(context.get_value_type(lanes), list(range(lanes.count)))
-
-    return lanes(dtype, count), lower
+    return Lanes(dtype.dtype, count.literal_value)(dtype, count), _count_up
 
 
 @_primitive
 def numbered(typing: Any, lanes: Any) -> Any:
     """`positions` of the same type as these lanes."""
-    return lanes(lanes), lambda context, *_: ir.Constant(context.get_value_type(lanes), list(range(lanes.count)))
+    return lanes(lanes), _count_up
 
 
 @_primitive
