@@ -13,6 +13,7 @@ from fastqd.notes import counted, note
 from fastqd.parsing import keyword, whole_number
 from fastqd.results import Results
 from fastqd.runs import Run
+from fastqd.seeds import MAX_SEED, Seeds, one_seed, parse_seeds
 from fastqd.settings import Condition
 from fastqd.store.journal import merge_files
 from fastqd.store.union import Union, existing_sources
@@ -20,7 +21,6 @@ from fastqd.sweeps.coordinator import GIVE_UP_AFTER, Where, run_sweep
 from fastqd.sweeps.plan import Plan
 from fastqd.sweeps.replay import replay_runs
 from fastqd.sweeps.restore import Restorer
-from fastqd.sweeps.seeds import MAX_SEED, Seeds, one_seed, parse_seeds
 from fastqd.user.functions import UserFunction
 
 File = str | PathLike[str]

@@ -10,8 +10,8 @@ import numpy as np
 from fastqd.errors import InputError, unknown
 from fastqd.parsing import keyword
 from fastqd.records import Array
+from fastqd.seeds import parse_seeds
 from fastqd.settings import plain
-from fastqd.sweeps.seeds import parse_seeds
 
 if TYPE_CHECKING:
     from fastqd.results import Results

@@ -42,6 +42,7 @@ def test_help(command, cli):
         ("map-elites --param noise=1", "Unknown setting 'noise'"),
         ("map-elites --variation cma-me --batch 100", "emitters"),
         ("reproduce santafe", "did you mean 'santa-fe'"),
+        ("reproduce rastrigin --rescore-copies", "runs map-elites, which has no setting rescore_copies"),
         ("summary nothing.h5", "no results file"),
         ("walk '(progn2 move'", "line 1, column 13"),
     ],

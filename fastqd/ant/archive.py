@@ -20,7 +20,7 @@ BLOCK = np.dtype(
     [
         ("count", np.int64),
         ("shortest", np.int64),  # no member is shorter
-        ("longest", np.int64),  # no member is longer, and positions beyond it are not initialised
+        ("longest", np.int64),  # no member is longer, and positions beyond it are never read
         ("insertions", np.int64),  # the archive's, when the block last changed
     ]
 )

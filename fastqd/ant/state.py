@@ -110,7 +110,7 @@ def start(settings: AntGP, seed: int) -> Run:
     bins = math.prod(settings.bins) if gridded else 0
     individuals = np.zeros(2 * population + bins, INDIVIDUAL)
     individuals["behavior"] = UNKNOWN
-    members = settings.archive_size if settings.novelty_source == "fixed-archive" else LINE
+    members = settings.archive_size if settings.novelty_source == "fixed-archive" else archive.WIDTH
     remembered = min(population * (settings.generations + 1), max(4 * population, 1 << 15)) + ANTS
     return Run(
         rules=rules,

@@ -72,8 +72,13 @@ def _repeat_lost_interrupt(unraisable: Any) -> None:
 
 def _collect_garbage_late() -> None:
     """Imports make many objects and little garbage, so the first collection waits for them to end."""
+
+    def collect_sooner(*_: Any) -> None:
+        if gc.get_threshold()[0] == _FIRST_COLLECTION:  # unless a user's file has set its own
+            gc.set_threshold(_LATER_COLLECTIONS)
+
     gc.set_threshold(_FIRST_COLLECTION)
-    gc.callbacks.append(lambda *_: gc.set_threshold(_LATER_COLLECTIONS))
+    gc.callbacks.append(collect_sooner)
     atexit.register(gc.freeze)  # skips the last collections, unless a user's file is run
 
 
@@ -96,6 +101,9 @@ def main() -> None:
         _fail("Memory ran out; the runs saved earlier are whole. Use fewer workers or smaller settings.", 1)
     except SystemExit as leaving:
         if leaving.code == 130:  # Ctrl-C: all is saved, so do not wait for a thread inside a user's function
+            from fastqd.user.files import flush_open_files
+
+            flush_open_files()
             sys.stdout.flush()
             os._exit(130)
         raise

@@ -64,7 +64,7 @@ def replay(
     The exit status is 1 if any differs. Code stored in a file is never run, so give your own function again.
     """
     from fastqd import api
-    from fastqd.sweeps.seeds import parse_seeds
+    from fastqd.seeds import parse_seeds
 
     results = selected(file, where, problem=problem, variation=variation, score=score)
     if seeds is not None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fastqd.sweeps.experiment import Experiment
     from fastqd.sweeps.plan import Plan
 
-DEFAULT_SEEDS = 10
+DEFAULT_SEEDS = 10  # as the commands' help says
 _LISTED_CONDITIONS = 50
 
 Out = Annotated[
@@ -90,8 +90,8 @@ def _sweep(
     experiment: "Experiment", name: str, seeds: str | None, out: Path | None, keep: str | None, *how: Any
 ) -> "Results":
     from fastqd.api import keep_count
+    from fastqd.seeds import parse_seeds
     from fastqd.sweeps.plan import Plan
-    from fastqd.sweeps.seeds import parse_seeds
 
     chosen = next(value for value in (seeds, experiment.seeds, DEFAULT_SEEDS) if value is not None)
     plan = Plan(experiment.conditions, parse_seeds(chosen), keep_count(experiment.keep if keep is None else keep))

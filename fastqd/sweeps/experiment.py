@@ -96,6 +96,9 @@ def _experiment(table: dict[str, Any], folder: Path, overrides: Mapping[str, Any
         raise InputError(f'It needs a line such as engine = "ant"; choose from {", ".join(ENGINES)}.')
     engine = ENGINES[choose("engine", written, tuple(ENGINES))]
     settings = [key for key in engine.model_fields if key != "name"]
+    for key in overrides:
+        if key not in engine.model_fields and any(key in other.model_fields for other in ENGINES.values()):
+            raise InputError(f"It runs {engine.engine}, which has no setting {key}; leave that option out.")
     shared = _normal(table, [*_OWN_KEYS, *settings])
     _, seeds, out, keep, named = (shared.pop(key, None) for key in _OWN_KEYS)
     if not isinstance(named or {}, dict):

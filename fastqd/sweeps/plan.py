@@ -15,11 +15,11 @@ import psutil
 from fastqd.errors import InputError
 from fastqd.notes import in_bytes, note
 from fastqd.records import Array, Description, agree
+from fastqd.seeds import MAX_RUNS
 from fastqd.settings import Condition
 from fastqd.store.labels import labels_of
 from fastqd.store.union import Union
 from fastqd.sweeps.experiment import MAX_CONDITIONS
-from fastqd.sweeps.seeds import MAX_RUNS
 from fastqd.sweeps.workers import Job, attempt
 
 _BASE_MEMORY = 300_000_000  # Python, Numba and the runs that wait to be saved

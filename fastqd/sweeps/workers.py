@@ -15,6 +15,7 @@ from fastqd.notes import LOGGER
 from fastqd.parsing import whole_number
 from fastqd.records import Record
 from fastqd.settings import Condition
+from fastqd.user.files import flush_open_files
 from fastqd.version import __version__
 
 MAX_WORKERS = 4096
@@ -52,6 +53,8 @@ def run_chunk(
             size += records[-1].nbytes
             if size > _CHUNK_BYTES or time.perf_counter() - began > 4 * CHUNK_SECONDS:
                 break
+    if threading.active_count() == 1:  # a worker process, which may be killed once it has answered
+        flush_open_files()
     return records, time.perf_counter() - began
 
 

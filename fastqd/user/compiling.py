@@ -1,5 +1,6 @@
 """Turning a user's function into a stage of a search: compiled if possible, else plain Python."""
 
+import atexit
 import contextlib
 import inspect
 import re
@@ -19,6 +20,7 @@ from fastqd.kernels.loop import State, address_of, kind_of, repeat
 from fastqd.kernels.random import seed_numba
 from fastqd.notes import note
 from fastqd.records import Probes, agree
+from fastqd.user.files import flush_open_files
 from fastqd.user.functions import UserFunction, names_in
 from fastqd.user.probes import legacy_seed, seeded_python
 from fastqd.user.tracebacks import is_users, users_traceback
@@ -100,6 +102,8 @@ def user_stage(
             compiled, reason = _compile(user, build, probe, example)
             if reason and all(stage.compiled for stage in user.stages.values()):
                 note(f"{user.name} runs as Python, which is slower: {reason}.")
+                atexit.unregister(flush_open_files)
+                atexit.register(flush_open_files)
             user.stages[key] = UserStage(build(user.function), compiled, given)
         stage: UserStage = user.stages[key]
         return stage

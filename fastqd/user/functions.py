@@ -31,7 +31,7 @@ def import_object(reference: str) -> Any:
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # for its helper modules, also those imported when it is called
     linecache.checkcache(str(path))
-    atexit.unregister(gc.freeze)  # the files that it leaves open must be flushed at exit
+    atexit.unregister(gc.freeze)  # the files that it leaves open must be closed at exit
     sys.modules[module.__name__] = module
     try:
         exec(compile(source, path, "exec"), vars(module))

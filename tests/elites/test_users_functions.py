@@ -1,6 +1,7 @@
 """Users' problems, variations and scores."""
 
 import random
+import subprocess
 import threading
 from pathlib import Path
 
@@ -225,3 +226,29 @@ def test_a_file_that_a_function_leaves_open_is_flushed(collecting):
         [*FASTQD, "map-elites", "--problem=logged.py:logged", "--evaluations=99", "--seeds=1", "--workers=1"]
     )
     assert len(Path("log.txt").read_text()) >= 99
+
+
+OPENED_ON_FIRST_USE = """
+import fastqd, os, signal, time
+log, calls = None, 0
+@fastqd.problem(bounds=(0, 1), measures=[(0, 1)], compile=False)
+def logged(x, stop_at=0):
+    global log, calls
+    log, calls = log or open("log.txt", "a"), calls + 1
+    log.write(".")
+    if calls == stop_at:
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(60)
+    return x[0], x[1]
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "calls"),
+    [("--workers 1", 0, 1000), ("--workers 2", 0, 1000), ("--workers 1 --param stop_at=700", 130, 700)],
+)
+def test_a_file_that_a_function_opens_on_first_use_is_flushed(options, status, calls):
+    Path("logged.py").write_text(OPENED_ON_FIRST_USE)
+    command = f"map-elites --problem logged.py:logged --evaluations 250 --seeds 4 {options}"
+    assert subprocess.run([*FASTQD, *command.split()], capture_output=True, timeout=200).returncode == status
+    assert len(Path("log.txt").read_text()) >= calls

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastqd
+from fastqd.seeds import parse_seeds
 from fastqd.studies import STUDIES
 from fastqd.sweeps.experiment import read_experiment
-from fastqd.sweeps.seeds import parse_seeds
 from tests.support import ROOT, contents, small_elites
 
 EXPERIMENT = """engine = "ant"
