@@ -59,16 +59,31 @@ def many_runs():
         )
 
 
+class _TimedPool(ThreadPoolExecutor):
+    """Notes the processor time of each task."""
+
+    def __init__(self, workers):
+        super().__init__(workers)
+        self.seconds = []
+
+    def submit(self, function, *arguments):
+        def timed():
+            began = time.thread_time()
+            result = function(*arguments)
+            self.seconds.append(time.thread_time() - began)
+            return result
+
+        return super().submit(timed)
+
+
 def _storing_share(workers):
-    """How much of a sweep's time is left when the same runs, thrown away, are subtracted."""
-    began = time.perf_counter()
-    with ThreadPoolExecutor(workers) as pool:
-        list(pool.map(lambda seed: fastqd.run(fastqd.MapElites(), seed).best, range(500)))
-    bare = time.perf_counter() - began
-    fastqd.sweep(fastqd.MapElites(), 500, "kept.h5", workers=workers, keep="all", progress=False)
-    swept = time.perf_counter() - began - bare
+    """The share of a sweep's time in which a worker is not computing. One sweep gives it, so load cancels out."""
+    with _TimedPool(workers) as pool:
+        began = time.perf_counter()
+        fastqd.sweep(fastqd.MapElites(), 500, "kept.h5", executor=pool, keep="all", progress=False)
+        swept = time.perf_counter() - began
     Path("kept.h5").unlink()
-    return 1 - bare / swept
+    return 1 - sum(pool.seconds) / (workers * swept)
 
 
 def storage():
