@@ -6,7 +6,6 @@ import gc
 import os
 import sys
 import threading
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
@@ -36,8 +35,8 @@ def _top(
     """
 
 
-def make_app(engines: Sequence[Any] = ()) -> typer.Typer:
-    """All commands. Those that start sweeps get the settings of these engines, which are slow to import."""
+def make_app(typed: str = "") -> typer.Typer:
+    """All commands. Only the typed one gets its engines' settings, which are slow to import."""
     app = typer.Typer(
         callback=_top,
         add_completion=False,
@@ -47,7 +46,7 @@ def make_app(engines: Sequence[Any] = ()) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for sweep in (sweeping.reproduce, sweeping.ant, sweeping.map_elites, sweeping.run):
-        app.command()(with_settings(sweep, engines))
+        app.command()(with_settings(sweep, engines_of(typed) if sweep.__name__ == typed else []))
     for command in (
         *(sweeping.template, reading.summary, reading.compare, reading.export, reading.plot, reading.report),
         *(files.extend, files.replay, files.merge, ants.walk, timing.bench),
@@ -87,8 +86,8 @@ def main() -> None:
     _collect_garbage_late()
     try:
         arguments = sys.argv[1:]
-        engines = engines_of(next((word for word in arguments if not word.startswith("-")), ""))
-        make_app(engines)(with_flag_values(arguments, engines), prog_name="fastqd")
+        typed = next((word for word in arguments if not word.startswith("-")), "")
+        make_app(typed)(with_flag_values(arguments, engines_of(typed)), prog_name="fastqd")
     except KeyboardInterrupt:  # before the command began
         sys.exit(130)
     except InputError as error:

@@ -1,5 +1,6 @@
 """Commands that start sweeps."""
 
+import inspect
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from fastqd.sweeps.experiment import Experiment
     from fastqd.sweeps.plan import Plan
 
-DEFAULT_SEEDS = 10  # as the commands' help says
+DEFAULT_SEEDS = 10
 _LISTED_CONDITIONS = 50
 
 Out = Annotated[
@@ -98,43 +99,33 @@ def _sweep(
     return execute(plan, out or experiment.out or Path(f"{name}.h5"), *how)
 
 
-def _sweep_grid(name: str, settings: dict[str, Any], *how: Any) -> None:
-    from fastqd.engines import ENGINES
-    from fastqd.sweeps.experiment import Experiment, choices_of, expand
+def _engine_command(name: str, help: str, without: str = "") -> Any:
+    def command(
+        seeds: Seeds = None,
+        out: Out = None,
+        workers: Workers = None,
+        scheduler: Scheduler = None,
+        keep: Keep = None,
+        dry_run: DryRun = False,
+        **settings: Any,
+    ) -> None:
+        from fastqd.engines import ENGINES
+        from fastqd.sweeps.experiment import Experiment, choices_of, expand
 
-    conditions = expand(ENGINES[name], {"": choices_of(ENGINES[name], given_settings(settings))})
-    show_outcome(_sweep(Experiment(conditions), name, *how))
+        experiment = Experiment(expand(ENGINES[name], {"": choices_of(ENGINES[name], given_settings(settings))}))
+        show_outcome(_sweep(experiment, name, seeds, out, keep, workers, scheduler, dry_run))
+
+    offered = [each for each in inspect.signature(command).parameters.values() if each.name != without]
+    command.__signature__ = inspect.Signature(offered)  # type: ignore[attr-defined]
+    command.__name__ = name
+    command.__doc__ = (
+        f"{help}\n\nA comma list in any setting makes a grid of conditions. The default is {DEFAULT_SEEDS} seeds."
+    )
+    return command
 
 
-def ant(
-    seeds: Seeds = None,
-    out: Out = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    dry_run: DryRun = False,
-    **settings: Any,
-) -> None:
-    """Evolve ants on a trail of food.
-
-    A comma list in any setting makes a grid of conditions. The default is 10 seeds.
-    """
-    _sweep_grid("ant", settings, seeds, out, None, workers, scheduler, dry_run)
-
-
-def map_elites(
-    seeds: Seeds = None,
-    out: Out = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    keep: Keep = None,
-    dry_run: DryRun = False,
-    **settings: Any,
-) -> None:
-    """Run MAP-Elites on a built-in problem or your own.
-
-    A comma list in any setting makes a grid of conditions. The default is 10 seeds.
-    """
-    _sweep_grid("map-elites", settings, seeds, out, keep, workers, scheduler, dry_run)
+ant = _engine_command("ant", "Evolve ants on a trail of food.", without="keep")
+map_elites = _engine_command("map-elites", "Run MAP-Elites on a built-in problem or your own.")
 
 
 def run(

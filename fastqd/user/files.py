@@ -13,7 +13,7 @@ _LAYERS = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
 def flush_open_files() -> None:
-    """Other threads must be done: this holds every object for a moment, even those still being built."""
+    """It can upset other threads, as it holds every object for a moment, even those still being built."""
     if any(file.fd > 2 for file in psutil.Process().open_files()):  # much quicker than the search
         for file in [each for each in gc.get_objects() if type(each) in _LAYERS]:
             with contextlib.suppress(OSError, ValueError):  # closed, or broken
