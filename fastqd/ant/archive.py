@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastqd.kernels.jit import aligned, fields, i64, inline, kernel, u64
-from fastqd.kernels.lanes import Vector, least, load, numbered, store, where, zeros
+from fastqd.kernels.lanes import Vector, least, load, numbered, store, where
 from fastqd.records import Array
 
 WIDTH = 128  # members in a block
@@ -20,7 +20,7 @@ BLOCK = np.dtype(
     [
         ("count", np.int64),
         ("shortest", np.int64),  # no member is shorter
-        ("longest", np.int64),  # no member is longer, and positions beyond it are never read
+        ("longest", np.int64),  # no member is longer
         ("insertions", np.int64),  # the archive's, when the block last changed
     ]
 )
@@ -68,8 +68,6 @@ def put(archive: Archive, place: int, source: Array, start: int, food: int) -> N
     """Put `source[start:start + food]` in a block's first empty place, or in place of a member."""
     number, lane, tally = place // WIDTH, place % WIDTH, archive.tally
     block = archive.blocks[u64(number)]
-    for i in range(block.longest, food):
-        store(archive.pellets, (number * archive.pellets.shape[1] + i) * WIDTH, zeros(source, WIDTH))
     for i in range(food):
         archive.pellets[u64(number), u64(i), u64(lane)] = source[u64(start + i)]
     for i in range(food, archive.lengths[place]):
