@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from fastqd import seeds
 from fastqd.analysis.comparison import MAX_PAIRS
 from fastqd.ant import opcodes, trail
 from fastqd.ant import settings as ant
 from fastqd.cli.settings import default_of
-from fastqd.elites import settings as elites
+from fastqd.core import seeds
 from fastqd.plot import style
+from fastqd.qd import settings as elites
 from fastqd.sweeps import experiment
 
 PATH = Path(__file__).with_name("settings.md")

@@ -6,7 +6,7 @@ Names are imported when first used, so that reading results never waits for Numb
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from fastqd.version import __version__ as __version__
+from fastqd.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fastqd import plot as plot
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from fastqd.api import replay as replay
     from fastqd.api import run as run
     from fastqd.api import sweep as sweep
-    from fastqd.elites.settings import MapElites as MapElites
-    from fastqd.elites.user import problem as problem
-    from fastqd.errors import InputError as InputError
-    from fastqd.errors import RunFailedError as RunFailedError
+    from fastqd.core.errors import InputError as InputError
+    from fastqd.core.errors import RunFailedError as RunFailedError
+    from fastqd.qd.settings import MapElites as MapElites
+    from fastqd.qd.user import problem as problem
     from fastqd.reporting.page import report as report
-    from fastqd.results import Results as Results
-    from fastqd.runs import Run as Run
+    from fastqd.results.results import Results as Results
+    from fastqd.results.runs import Run as Run
 
 _MODULES = {
     "analysis.comparison": "compare",
@@ -36,12 +36,12 @@ _MODULES = {
     "ant.trail": "Trail",
     "ant.trial": "walk",
     "api": "extend load merge replay run sweep",
-    "elites.settings": "MapElites",
-    "elites.user": "problem",
-    "errors": "InputError RunFailedError",
+    "qd.settings": "MapElites",
+    "qd.user": "problem",
+    "core.errors": "InputError RunFailedError",
     "reporting.page": "report",
-    "results": "Results",
-    "runs": "Run",
+    "results.results": "Results",
+    "results.runs": "Run",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from fastqd.errors import InputError, RunFailedError
-from fastqd.notes import counted, note
-from fastqd.parsing import keyword, whole_number
-from fastqd.results import Results
-from fastqd.runs import Run
-from fastqd.seeds import MAX_SEED, Seeds, one_seed, parse_seeds
-from fastqd.settings import Condition
+from fastqd.core.errors import InputError, RunFailedError
+from fastqd.core.notes import counted, note
+from fastqd.core.parsing import keyword, whole_number
+from fastqd.core.seeds import MAX_SEED, Seeds, one_seed, parse_seeds
+from fastqd.core.settings import Condition
+from fastqd.functions.functions import UserFunction
+from fastqd.results.results import Results
+from fastqd.results.runs import Run
 from fastqd.store.journal import merge_files
 from fastqd.store.union import Union, existing_sources
 from fastqd.sweeps.coordinator import GIVE_UP_AFTER, Where, run_sweep
 from fastqd.sweeps.plan import Plan
 from fastqd.sweeps.replay import replay_runs
 from fastqd.sweeps.restore import Restorer
-from fastqd.user.functions import UserFunction
 
 File = str | PathLike[str]
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from fastqd.cli import main
-from fastqd.notes import LOGGER
+from fastqd.core.notes import LOGGER
 from tests.support import Outcome
 
 matplotlib.use("agg")

@@ -41,7 +41,7 @@ def test_adding_a_problem_a_variation_and_a_score():
         with Path(text.split()[1]).open("a") as file:
             file.write(text)
     for engine, table, entry in (
-        ("elites", "VARIATIONS = (", '"shrink",'),
+        ("qd", "VARIATIONS = (", '"shrink",'),
         ("ant", "METHODS = {", '"tinged": "fixed-archive",'),
     ):
         path = Path("fastqd", engine, "settings.py")

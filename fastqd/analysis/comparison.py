@@ -12,9 +12,9 @@ from scipy import stats
 from fastqd.analysis import metrics as known
 from fastqd.analysis.metrics import NEITHER, Data
 from fastqd.analysis.statistics import ALPHA, CONFIDENCE, bonferroni, holm, vargha_delaney, wilson
-from fastqd.errors import InputError, unknown
-from fastqd.parsing import choose, keyword
-from fastqd.records import Array
+from fastqd.core.errors import InputError, unknown
+from fastqd.core.parsing import choose, keyword
+from fastqd.core.records import Array
 from fastqd.store.labels import phrase
 
 MAX_PAIRS = 20_000

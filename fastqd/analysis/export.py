@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from fastqd.errors import InputError
-from fastqd.parsing import choose
-from fastqd.results import Results
-from fastqd.runs import Run
+from fastqd.core.errors import InputError
+from fastqd.core.parsing import choose
+from fastqd.results.results import Results
+from fastqd.results.runs import Run
 
 _RUNS_AT_ONCE = 2000
 

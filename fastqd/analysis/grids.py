@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastqd.errors import InputError
-from fastqd.records import Array, Description
-from fastqd.reliability import local_reliability
-from fastqd.results import Results
+from fastqd.core.errors import InputError
+from fastqd.core.records import Array, Description
+from fastqd.core.reliability import local_reliability
+from fastqd.results.results import Results
 
 
 def sign_of(description: Description) -> float:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fastqd.analysis.grids import reliability_against_best
-from fastqd.errors import InputError, unknown
-from fastqd.parsing import choose, real_number
-from fastqd.records import Array
-from fastqd.results import Results
+from fastqd.core.errors import InputError, unknown
+from fastqd.core.parsing import choose, real_number
+from fastqd.core.records import Array
+from fastqd.results.results import Results
 from fastqd.store.labels import phrase
 
 Data = Results | pd.DataFrame

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastqd.records import Array
+from fastqd.core.records import Array
 
 CONFIDENCE = 0.95
 ALPHA = 0.05

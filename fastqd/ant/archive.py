@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastqd.core.records import Array
 from fastqd.kernels.jit import aligned, fields, i64, inline, kernel, u64
 from fastqd.kernels.lanes import Vector, least, load, numbered, store, where
-from fastqd.records import Array
 
 WIDTH = 128  # members in a block
 FAR = 1 << 30  # more than any distance

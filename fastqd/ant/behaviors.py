@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastqd.ant.walking import LINE
+from fastqd.core.records import Array
 from fastqd.kernels.jit import fields, i64, inline, keep_rolled, kernel, u64
 from fastqd.kernels.lanes import Vector, load, numbered, parity, positions, prefetch, store, union, view, where, zeros
 from fastqd.kernels.random import GAMMA, mix
-from fastqd.records import Array
 
 UNKNOWN = -1
 

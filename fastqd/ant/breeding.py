@@ -7,12 +7,12 @@ from fastqd.ant.nodes import copy_nodes, depth_of, graft, height_of, is_function
 from fastqd.ant.opcodes import MAX_NODES
 from fastqd.ant.selection import CHILDREN, stream
 from fastqd.ant.state import NODES, Run, first_row, region_start
-from fastqd.errors import InputError
+from fastqd.core.errors import InputError
+from fastqd.core.records import Array
 from fastqd.kernels.jit import i64, inline, stage, u64
 from fastqd.kernels.lanes import prefetch
 from fastqd.kernels.loop import FULL, NEXT
 from fastqd.kernels.random import below, draw, unit
-from fastqd.records import Array
 
 # The draws of one child.
 OPERATOR, POINT, SUBTREE, MATE_POINT = range(4)

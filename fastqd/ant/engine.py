@@ -19,9 +19,9 @@ from fastqd.ant.settings import AntGP
 from fastqd.ant.state import Run
 from fastqd.ant.trail import TrailSet
 from fastqd.ant.trial import food_on
-from fastqd.records import Array, Block, Record, Scalar
-from fastqd.user.compiling import UserStage, search, user_stage
-from fastqd.user.probes import probe_score
+from fastqd.core.records import Array, Block, Record, Scalar
+from fastqd.functions.compiling import UserStage, search, user_stage
+from fastqd.functions.probes import probe_score
 
 
 def stages(settings: AntGP) -> list[Any]:

@@ -6,10 +6,10 @@ from fastqd.ant.nodes import OPCODE, copy_nodes, height_of
 from fastqd.ant.opcodes import IF_FOOD_AHEAD, MOVE
 from fastqd.ant.settings import MEASURES
 from fastqd.ant.state import ELITES, NODES, Run, first_row, region_start
+from fastqd.core.records import Array
 from fastqd.kernels.grid import REJECTED, bin_position, offer
 from fastqd.kernels.jit import inline, stage, u64
 from fastqd.kernels.loop import FULL, NEXT
-from fastqd.records import Array
 
 SIZE, TURNS, DEPTH = (MEASURES.index(name) for name in ("size", "turns", "depth"))
 

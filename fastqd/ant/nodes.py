@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from fastqd.ant.opcodes import ARITY, IF_FOOD_AHEAD, PROGN3
+from fastqd.core.records import Array
 from fastqd.kernels.jit import i64, inline, u64
 from fastqd.kernels.lanes import least, load, pick, positions, store, union, where, zeros
 from fastqd.kernels.random import below, draw
-from fastqd.records import Array
 
 OPCODE, ELSE, EXECUTED = 7, 8, 16
 DEPTH_SHIFT, DEPTH_MASK = 5, 127

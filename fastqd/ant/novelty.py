@@ -11,11 +11,11 @@ from fastqd.ant.archive import FAR, Archive, clear, least_of, measure, nearest, 
 from fastqd.ant.selection import ARCHIVING, stream
 from fastqd.ant.state import MEMBERS, Run, first_row
 from fastqd.ant.walking import LINE
+from fastqd.core.records import Array
 from fastqd.kernels.jit import inline, stage, u64
 from fastqd.kernels.lanes import bitmask, least, load, store, where
 from fastqd.kernels.loop import AGAIN, FULL, NEXT
 from fastqd.kernels.random import draw, unit
-from fastqd.records import Array
 
 COMPARISONS_AT_ONCE = 1 << 26  # after this many, a stage pauses so that a run can be stopped
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from fastqd.ant.opcodes import ARITY, IF_FOOD_AHEAD, LEFT, MAX_NODES, MOVE, NAMES, PROGN2, PROGN3, RIGHT
-from fastqd.errors import InputError, unknown
-from fastqd.notes import note
-from fastqd.parsing import keyword
-from fastqd.records import Array
+from fastqd.core.errors import InputError, unknown
+from fastqd.core.notes import note
+from fastqd.core.parsing import keyword
+from fastqd.core.records import Array
 
 _MIRRORED = {"turn-left": RIGHT, "turn-right": LEFT}
 _OPCODES = {name: opcode for opcode, name in enumerate(NAMES)} | _MIRRORED

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from fastqd.ant.state import Run, first_row
+from fastqd.core.records import Array
 from fastqd.kernels.jit import i64, inline, stage, u64
 from fastqd.kernels.lanes import pick
 from fastqd.kernels.loop import NEXT
 from fastqd.kernels.random import below, draw, unit
-from fastqd.records import Array
 
 # The streams of one generation.
 PARENTS, CHILDREN, ARCHIVING = range(3)

@@ -10,12 +10,12 @@ from pydantic import BeforeValidator
 
 from fastqd.ant.generator import generate_trails
 from fastqd.ant.trail import Trail, TrailSet, load_trail, parse_trail
-from fastqd.errors import InputError
-from fastqd.parsing import choose, keyword
-from fastqd.records import Array, Record
-from fastqd.settings import Condition, Count, Real, Shape, one_of, setting
-from fastqd.user.functions import UserFunction
-from fastqd.user.probes import probe_score, repeatable
+from fastqd.core.errors import InputError
+from fastqd.core.parsing import choose, keyword
+from fastqd.core.records import Array, Record
+from fastqd.core.settings import Condition, Count, Real, Shape, one_of, setting
+from fastqd.functions.functions import UserFunction
+from fastqd.functions.probes import probe_score, repeatable
 
 # Each method, with the source of its novelty. Its score is in `scoring.SCORES`.
 METHODS = {
@@ -77,9 +77,9 @@ class AntGP(Condition):
     )
     population: Count = setting(1000, "Programs in each generation.", 2, 1_000_000)
     generations: Count = setting(50, "Generations bred after the first population.", 0, 1_000_000)
-    steps: Count = setting(400, "Actions that an ant may take.", 1, MAX_STEPS)
+    steps: Count = setting(400, "Actions that an ant may take.", 1, MAX_STEPS, task=True)
     trail: Annotated[Trail, BeforeValidator(load_trail)] = setting(
-        "santa-fe", "The training trail: santa-fe, john-muir, los-altos or a file."
+        "santa-fe", "The training trail: santa-fe, john-muir, los-altos or a file.", task=True
     )
     max_depth: Count = setting(17, "The deepest program allowed; a lone action has depth 0.", 1, 100)
     initial_min_depth: Count = setting(2, "The least depth limit of a program in the first population.", 0, 10)
@@ -124,10 +124,10 @@ class AntGP(Condition):
         128, "Where the size axis ends; larger programs join its last bin.", 1, 1_000_000, _GRIDDED
     )
     test_trails: Annotated[TrailSet | str, BeforeValidator(_test_trails)] = setting(
-        "generated", "The trails that test each champion: generated, or trails and folders joined by +."
+        "generated", "The trails that test each champion: generated, or trails and folders joined by +.", task=True
     )
-    test_count: Count = setting(100, "Test trails to generate.", 1, MAX_TEST_TRAILS, _GENERATED)
-    test_seed: Count = setting(0, "The seed of the generated test trails.", 0, 2**32 - 1, _GENERATED)
+    test_count: Count = setting(100, "Test trails to generate.", 1, MAX_TEST_TRAILS, _GENERATED, task=True)
+    test_seed: Count = setting(0, "The seed of the generated test trails.", 0, 2**32 - 1, _GENERATED, task=True)
 
     if TYPE_CHECKING:  # settings may be given as text, which the fields' types do not say
 

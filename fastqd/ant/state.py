@@ -10,10 +10,10 @@ from fastqd.ant.behaviors import UNKNOWN, Behaviors, carry_over, make_behaviors
 from fastqd.ant.nodes import SIZE_SHIFT, SPAN
 from fastqd.ant.settings import MEASURES, AntGP
 from fastqd.ant.walking import ANTS, COPIES, LINE, Walkers, first_pose, lay_food, make_walkers
+from fastqd.core.records import Array
 from fastqd.kernels.grid import Grid, empty_grid
 from fastqd.kernels.jit import fields, inline
 from fastqd.kernels.random import key_of
-from fastqd.records import Array
 
 # What a stage that returns FULL is short of.
 NODES, STATES, BEHAVIORS, MEMBERS = range(4)

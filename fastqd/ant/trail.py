@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from fastqd.errors import InputError, unknown
-from fastqd.parsing import keyword
-from fastqd.records import Array, text_array
-from fastqd.settings import Stored, path_of, read_text
+from fastqd.core.errors import InputError, unknown
+from fastqd.core.parsing import keyword
+from fastqd.core.records import Array, text_array
+from fastqd.core.settings import Stored, path_of, read_text
 
 BUILT_IN = ("santa-fe", "john-muir", "los-altos")
 MAX_SIDE = 1024

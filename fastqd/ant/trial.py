@@ -12,7 +12,7 @@ from fastqd.ant.program import format_program, parse_program
 from fastqd.ant.settings import AntGP
 from fastqd.ant.trail import Trail, TrailSet
 from fastqd.ant.walking import ANTS, HEADINGS, Walkers, first_pose, follow, lay_food, make_walkers, walk_trails
-from fastqd.records import Array
+from fastqd.core.records import Array
 
 
 @dataclass(frozen=True)

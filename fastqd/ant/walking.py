@@ -17,9 +17,9 @@ import numpy as np
 from fastqd.ant.nodes import ELSE, EXECUTED, OPCODE, SPAN, is_function, size_of
 from fastqd.ant.opcodes import IF_FOOD_AHEAD, LEFT, MOVE, RIGHT
 from fastqd.ant.trail import Trail
+from fastqd.core.records import Array
 from fastqd.kernels.jit import helper, i64, inline, keep_apart, kernel, u64
 from fastqd.kernels.lanes import convert, load, pick, positions, rarely, store, where
-from fastqd.records import Array
 
 ANTS = 3
 COPIES = 4  # of the food in each cell: one for each ant, and padding

@@ -12,8 +12,8 @@ import typer
 
 from fastqd.cli import ants, files, reading, sweeping, timing
 from fastqd.cli.settings import engines_of, with_flag_values, with_settings
-from fastqd.errors import InputError, RunFailedError, WorkerError, WriteError
-from fastqd.version import __version__
+from fastqd.core.errors import InputError, RunFailedError, WorkerError, WriteError
+from fastqd.core.version import __version__
 
 _FIRST_COLLECTION, _LATER_COLLECTIONS = 400_000, 10_000  # in new objects
 
@@ -100,7 +100,7 @@ def main() -> None:
         _fail("Memory ran out; the runs saved earlier are whole. Use fewer workers or smaller settings.", 1)
     except SystemExit as leaving:
         if leaving.code == 130:  # Ctrl-C: all is saved, so do not wait for a thread inside a user's function
-            from fastqd.user.files import flush_open_files
+            from fastqd.functions.files import flush_open_files
 
             flush_open_files()
             sys.stdout.flush()

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from fastqd.cli.options import option
-from fastqd.errors import InputError
-from fastqd.notes import counted
+from fastqd.core.errors import InputError
+from fastqd.core.notes import counted
 
 trails = typer.Typer(help="List, show and generate trails.", rich_markup_mode=None)
 

@@ -19,8 +19,8 @@ from fastqd.cli.options import (
     this_command,
 )
 from fastqd.cli.sweeping import execute, show_outcome
-from fastqd.errors import InputError
-from fastqd.notes import counted
+from fastqd.core.errors import InputError
+from fastqd.core.notes import counted
 
 _LISTED_MISMATCHES = 50
 
@@ -64,7 +64,7 @@ def replay(
     The exit status is 1 if any differs. Code stored in a file is never run, so give your own function again.
     """
     from fastqd import api
-    from fastqd.seeds import parse_seeds
+    from fastqd.core.seeds import parse_seeds
 
     results = selected(file, where, problem=problem, variation=variation, score=score)
     if seeds is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from fastqd.results import Results
+    from fastqd.results.results import Results
 
 
 def option(help: str, metavar: str, *names: str, **more: Any) -> Any:

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from fastqd.cli.options import File, Format, Function, Reference, Target, Where, option, selected
-from fastqd.errors import InputError
-from fastqd.notes import counted, note
+from fastqd.core.errors import InputError
+from fastqd.core.notes import counted, note
 
 Metric = Annotated[str | None, option("Default: train, or the first of reliability, qd_score and mean.", "NAME")]
 
@@ -117,7 +117,7 @@ def plot(
     ] = "png",
 ) -> None:
     """Draw figures, and print their paths."""
-    from fastqd.parsing import choose, keyword
+    from fastqd.core.parsing import choose, keyword
     from fastqd.plot import figures, trails
 
     results, options = selected(file, where), figures.Options(metric, reference, target, band)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from fastqd.cli.options import option
-from fastqd.errors import InputError
+from fastqd.core.errors import InputError
 
 if TYPE_CHECKING:
-    from fastqd.settings import Condition
+    from fastqd.core.settings import Condition
 
 Command = Callable[..., None]
 
@@ -21,7 +21,7 @@ def engines_of(command: str) -> list[type["Condition"]]:
     """The engines whose settings a command takes."""
     if command not in ("ant", "map-elites", "run", "reproduce"):
         return []
-    from fastqd.engines import ENGINES
+    from fastqd.sweeps.engines import ENGINES
 
     return [ENGINES[command]] if command in ENGINES else list(ENGINES.values())
 

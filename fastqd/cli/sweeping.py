@@ -9,12 +9,12 @@ import typer
 
 from fastqd.cli.options import DryRun, Keep, Scheduler, Seeds, Workers, option, this_command
 from fastqd.cli.settings import given_settings
-from fastqd.errors import RunFailedError
-from fastqd.notes import counted, in_bytes, note
+from fastqd.core.errors import RunFailedError
+from fastqd.core.notes import counted, in_bytes, note
 from fastqd.studies import STUDIES, study_file, study_name
 
 if TYPE_CHECKING:
-    from fastqd.results import Results
+    from fastqd.results.results import Results
     from fastqd.sweeps.experiment import Experiment
     from fastqd.sweeps.plan import Plan
 
@@ -91,7 +91,7 @@ def _sweep(
     experiment: "Experiment", name: str, seeds: str | None, out: Path | None, keep: str | None, *how: Any
 ) -> "Results":
     from fastqd.api import keep_count
-    from fastqd.seeds import parse_seeds
+    from fastqd.core.seeds import parse_seeds
     from fastqd.sweeps.plan import Plan
 
     chosen = next(value for value in (seeds, experiment.seeds, DEFAULT_SEEDS) if value is not None)
@@ -109,7 +109,7 @@ def _engine_command(name: str, help: str, without: str = "") -> Any:
         dry_run: DryRun = False,
         **settings: Any,
     ) -> None:
-        from fastqd.engines import ENGINES
+        from fastqd.sweeps.engines import ENGINES
         from fastqd.sweeps.experiment import Experiment, choices_of, expand
 
         experiment = Experiment(expand(ENGINES[name], {"": choices_of(ENGINES[name], given_settings(settings))}))

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fastqd.cli.options import Workers, option
-from fastqd.errors import InputError
+from fastqd.core.errors import InputError
 
 
 def bench(
@@ -19,21 +19,21 @@ def bench(
 
     Methods run at their default settings, on one core. The sweeps are of quality runs.
     """
-    from fastqd import bench
+    from fastqd.cli import measuring
     from fastqd.sweeps.provenance import processor, versions
     from fastqd.sweeps.workers import worker_count
 
-    earlier, cores = bench.read_figures(compare) if compare else {}, worker_count(workers)
+    earlier, cores = measuring.read_figures(compare) if compare else {}, worker_count(workers)
     if out and out.exists():
-        bench.read_figures(out)  # replace only a file of this kind
+        measuring.read_figures(out)  # replace only a file of this kind
     elif out and not out.parent.is_dir():
         raise InputError(f"There is no folder {out.parent}; name another file.")
     print(f"{processor()}; {versions()}\n")
     figures = []
-    for figure in bench.measure(seconds, cores):
+    for figure in measuring.measure(seconds, cores):
         before = earlier.get((figure.name, figure.unit))
         ratio = f"{figure.value / before:.2f} times the earlier figure" if before else ""
         print(f"{figure.name:27} {figure.value:15,.{int(figure.value < 1000)}f} {figure.unit:14} {ratio}".rstrip())
         figures.append(figure)
     if out:
-        out.write_text(bench.as_json(figures) + "\n")
+        out.write_text(measuring.as_json(figures) + "\n")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastqd.core.records import Array, Block
 from fastqd.kernels.jit import inline, u64
-from fastqd.records import Array, Block
 
 REJECTED = -1
 PADDING = 32  # empty bins after the last, for vector loops

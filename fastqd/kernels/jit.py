@@ -7,7 +7,6 @@ counting, which would otherwise dominate their inner loops.
 import contextlib
 import functools
 import hashlib
-import inspect
 import math
 import platform
 from collections.abc import Callable
@@ -21,9 +20,8 @@ from numba.core import caching
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
-from fastqd import reliability
-from fastqd.notes import note
-from fastqd.records import Array
+from fastqd.core.notes import note
+from fastqd.core.records import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,15 +33,14 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @functools.cache
-def _source_digest(package: Path) -> str:
-    """Digest all that a kernel of `package` can inline, and the options that change its code."""
+def _source_digest(package: str) -> str:
+    """Digest all that a kernel of this subpackage can inline, and the options that change its code."""
     config = numba.config
     options = (config.BOUNDSCHECK, config.CPU_NAME, config.CPU_FEATURES, platform.machine())
     digest = hashlib.sha256(repr(options).encode())
-    for folder in (Path(__file__).parent, package):
-        for path in sorted(folder.glob("*.py")):
+    for folder in dict.fromkeys(("core", "kernels", package)):
+        for path in sorted((Path(__file__).parents[1] / folder).rglob("*.py")):
             digest.update(path.read_bytes())
-    digest.update(Path(inspect.getfile(reliability)).read_bytes())
     return digest.hexdigest()[:12]
 
 
@@ -57,7 +54,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        digest = _source_digest(Path(inspect.getfile(function)).parent)
+        digest = _source_digest(function.__module__.split(".")[1])
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, f"{self._impl.filename_base}.{digest}", digest)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

@@ -16,10 +16,10 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, is_jitted
 
-from fastqd.errors import StoppedError
+from fastqd.core.errors import StoppedError
+from fastqd.core.records import Array
 from fastqd.kernels.jit import kernel
 from fastqd.kernels.sharing import Shared, share
-from fastqd.records import Array
 
 State = TypeVar("State")
 Kind = tuple[type, Any]

@@ -11,11 +11,11 @@ import math
 
 import numpy as np
 
+from fastqd.core.records import Array
 from fastqd.kernels.jit import aligned, inline, kernel
 from fastqd.kernels.lanes import Vector, convert, fma, gather_quads, load, lone, positions, store, total, view
 from fastqd.kernels.maths import LN_2, exp2, log2
 from fastqd.kernels.random import ONE_BITS, draws
-from fastqd.records import Array
 
 NORMAL = -1.0
 BLOCK = 512  # numbers that are made at once, so that they stay in the nearest cache

@@ -9,13 +9,13 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 
 from fastqd.analysis.grids import local_reliabilities, reference_grid, sign_of
-from fastqd.elites.problems import LANDSCAPES
-from fastqd.errors import InputError
-from fastqd.parsing import choose
+from fastqd.core.errors import InputError
+from fastqd.core.parsing import choose
+from fastqd.core.records import Array
 from fastqd.plot.distributions import draw_band
 from fastqd.plot.style import FAINT, axes, check_count, legend, literal, looks, size_with_legend, tidy
-from fastqd.records import Array
-from fastqd.results import Results
+from fastqd.qd.problems import LANDSCAPES
+from fastqd.results.results import Results
 
 _MEASURE_LABELS = {
     "size": "Nodes in the program",
@@ -141,7 +141,7 @@ def share(results: Results, *, ax: Axes | None = None, band: str = "interval") -
 
 def surface(problem: str = "rastrigin", *, ax: Any = None) -> Any:
     """A built-in problem in two dimensions. `ax` must be three-dimensional."""
-    from fastqd.elites.reference import evaluate
+    from fastqd.qd.reference import evaluate
 
     problem = choose("built-in problem", problem, tuple(LANDSCAPES))
     side = np.linspace(-1, 1, 161) * (LANDSCAPES[problem].bound or 5.12)

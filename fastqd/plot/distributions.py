@@ -9,11 +9,11 @@ from fastqd.analysis import metrics as known
 from fastqd.analysis.metrics import Data, label_of
 from fastqd.analysis.statistics import t_margin
 from fastqd.analysis.summaries import summary
-from fastqd.errors import InputError, unknown
-from fastqd.parsing import choose
+from fastqd.core.errors import InputError, unknown
+from fastqd.core.parsing import choose
+from fastqd.core.records import Array
 from fastqd.plot.style import INK, axes, check_count, legend, literal, looks, size_with_legend, tidy
-from fastqd.records import Array
-from fastqd.results import Results
+from fastqd.results.results import Results
 
 
 def _conditions_down(ax: Axes, labels: list[str], metric: str) -> Axes:

@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from fastqd.analysis import metrics as known
 from fastqd.analysis.grids import sign_of
 from fastqd.ant.trail import Trail, TrailSet, parse_trail
-from fastqd.elites.problems import LANDSCAPES
-from fastqd.errors import InputError
-from fastqd.parsing import choose
+from fastqd.core.errors import InputError
+from fastqd.core.parsing import choose
 from fastqd.plot import archives, distributions, trails
 from fastqd.plot.style import PALETTE, check_count, literal, size_with_legend
-from fastqd.results import Results
+from fastqd.qd.problems import LANDSCAPES
+from fastqd.results.results import Results
 
 IMAGE_TYPES = ("png", "svg", "pdf")
 _SHEET = 24

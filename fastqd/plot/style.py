@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from fastqd.analysis.metrics import Data
-from fastqd.errors import InputError
+from fastqd.core.errors import InputError
 
 MAX_CONDITIONS = 48
 # Okabe and Ito's colours, with Tol's wine for their yellow, which is faint on white.

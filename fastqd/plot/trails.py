@@ -13,8 +13,8 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 from fastqd.ant.trail import Trail, load_trail
+from fastqd.core.records import Array
 from fastqd.plot.style import INK, PALETTE, axes, literal
-from fastqd.records import Array
 
 if TYPE_CHECKING:
     from fastqd.ant.trial import Walk

@@ -16,13 +16,13 @@ from fastqd.analysis import metrics as known
 from fastqd.analysis.comparison import compare
 from fastqd.analysis.summaries import summary
 from fastqd.analysis.tables import readable
-from fastqd.errors import InputError
-from fastqd.notes import counted
+from fastqd.core.errors import InputError
+from fastqd.core.notes import counted
+from fastqd.core.version import __version__
 from fastqd.plot.figures import Options, figure_of, save, standard_kinds
-from fastqd.results import Results
+from fastqd.results.results import Results
 from fastqd.studies.claims import claims
 from fastqd.studies.published import PUBLISHED, beside, studies_in
-from fastqd.version import __version__
 
 SHOWN_CONDITIONS, _SHOWN_FINDINGS = 24, 8
 

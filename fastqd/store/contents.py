@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastqd.records import Array, Description, Record
+from fastqd.core.records import Array, Description, Record
 
 FORMAT, VERSION = "fastqd", 1
 GROUPS = ("conditions", "runs", "sweeps", "assets", "arrays")

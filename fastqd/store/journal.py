@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from fastqd.errors import InputError
+from fastqd.core.errors import InputError
 from fastqd.store.contents import Source
 from fastqd.store.reading import ResultsFile
 from fastqd.store.union import Union, existing_sources, parts_folder, parts_of, sources_of

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fastqd.records import Description, Scalar
+from fastqd.core.records import Description, Scalar
 
 _SPEAK_FOR_THEMSELVES = ("method", "selection", "trail", "problem", "variation", "score")
 

@@ -8,7 +8,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
-from fastqd.errors import WriteError
+from fastqd.core.errors import WriteError
 
 BEHIND_BYTES = 8 << 20  # written and synced at once
 

@@ -10,8 +10,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from fastqd.errors import InputError
-from fastqd.records import Array, Description
+from fastqd.core.errors import InputError
+from fastqd.core.records import Array, Description
 from fastqd.store.contents import FORMAT, GROUPS, KEYS, VERSION, Column, Contents, Layout, Stack, offsets_of
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fastqd.errors import InputError
-from fastqd.records import Array, Block, Description, Record, agree
+from fastqd.core.errors import InputError
+from fastqd.core.records import Array, Block, Description, Record, agree
 from fastqd.store.contents import KEYS, Layout, Source, Stack, missing
 from fastqd.store.labels import labels_of
 from fastqd.store.reading import ReplacedError, ResultsFile

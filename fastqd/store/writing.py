@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from fastqd.records import Array, Description
+from fastqd.core.records import Array, Description
 from fastqd.store.contents import FORMAT, GROUPS, VERSION, Layout, Source, Stack, offsets_of
 from fastqd.store.labels import labels_of
 from fastqd.store.output import replacing

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastqd.parsing import choose
+from fastqd.core.parsing import choose
 
 STUDIES = ("santa-fe", "rastrigin", "rastrigin-qdpy", "cma-mae")
 

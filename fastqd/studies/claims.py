@@ -9,8 +9,8 @@ import pandas as pd
 from fastqd.analysis.comparison import compare, is_normal
 from fastqd.analysis.statistics import ALPHA
 from fastqd.analysis.summaries import summary
-from fastqd.notes import counted
-from fastqd.results import Results
+from fastqd.core.notes import counted
+from fastqd.results.results import Results
 from fastqd.studies.published import beside
 
 ABOVE, LEVEL, APART = "above", "level with", "apart from"

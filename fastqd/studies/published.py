@@ -7,7 +7,7 @@ import pandas as pd
 
 from fastqd.analysis.metrics import available
 from fastqd.analysis.summaries import summary
-from fastqd.results import Results
+from fastqd.results.results import Results
 from fastqd.studies import STUDIES, study_file
 from fastqd.sweeps.experiment import read_experiment
 

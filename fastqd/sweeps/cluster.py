@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from fastqd.errors import InputError
-from fastqd.notes import note
+from fastqd.core.errors import InputError
+from fastqd.core.notes import note
+from fastqd.core.version import __version__
 from fastqd.sweeps.workers import Pool
-from fastqd.version import __version__
 
 _CONNECT_SECONDS = 10
 

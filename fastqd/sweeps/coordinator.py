@@ -14,10 +14,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fastqd.errors import InputError, StoppedError
-from fastqd.notes import counted, note
-from fastqd.records import Array, digest_of
-from fastqd.settings import Condition, Stored
+from fastqd.core.errors import InputError, StoppedError
+from fastqd.core.notes import counted, note
+from fastqd.core.records import Array, digest_of
+from fastqd.core.settings import Condition, Stored
 from fastqd.store.contents import Batch, Finished, Source
 from fastqd.store.journal import Journal, writing_to
 from fastqd.store.union import Union, existing_sources, parts_folder, parts_of, sources_of

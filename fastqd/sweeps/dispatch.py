@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
 
-from fastqd.errors import InputError, WorkerError
-from fastqd.records import Record
-from fastqd.settings import Condition
+from fastqd.core.errors import InputError, WorkerError
+from fastqd.core.records import Record
+from fastqd.core.settings import Condition
+from fastqd.core.version import __version__
 from fastqd.sweeps.workers import CHUNK_SECONDS, Job, Pool, run_chunk
-from fastqd.version import __version__
 
 _MAX_CHUNK = 500
 _POLL_SECONDS = 0.1

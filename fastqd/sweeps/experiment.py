@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fastqd.engines import ENGINES
-from fastqd.errors import InputError, unknown
-from fastqd.notes import note
-from fastqd.parsing import choose
-from fastqd.settings import Condition, path_of, paths_relative_to, read_text
+from fastqd.core.errors import InputError, unknown
+from fastqd.core.notes import note
+from fastqd.core.parsing import choose
+from fastqd.core.settings import Condition, path_of, paths_relative_to, read_text
+from fastqd.sweeps.engines import ENGINES
 
 MAX_CONDITIONS = 100_000
 _OWN_KEYS = ("engine", "seeds", "out", "keep", "conditions")

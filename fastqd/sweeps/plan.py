@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import psutil
 
-from fastqd.errors import InputError
-from fastqd.notes import in_bytes, note
-from fastqd.records import Array, Description, agree
-from fastqd.seeds import MAX_RUNS
-from fastqd.settings import Condition
+from fastqd.core.errors import InputError
+from fastqd.core.notes import in_bytes, note
+from fastqd.core.records import Array, Description, agree
+from fastqd.core.seeds import MAX_RUNS
+from fastqd.core.settings import Condition
 from fastqd.store.labels import labels_of
 from fastqd.store.union import Union
 from fastqd.sweeps.experiment import MAX_CONDITIONS

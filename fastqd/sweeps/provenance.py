@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
-from fastqd.version import __version__
+from fastqd.core.version import __version__
 
 _FOLDERS = re.compile(r"(^|[=,+]|^-\w)(?:~|\.\.|[A-Za-z]:(?=\\)|(?=/))[^,+]*[/\\]")
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fastqd.errors import InputError
-from fastqd.records import Array, Record
+from fastqd.core.errors import InputError
+from fastqd.core.records import Array, Record
 from fastqd.store.contents import Batch, Finished
 from fastqd.store.journal import writing_to
 from fastqd.store.union import Union, sources_of

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from fastqd.engines import ENGINES
-from fastqd.errors import InputError
-from fastqd.records import Array, Description, Record, agree
-from fastqd.settings import Condition
+from fastqd.core.errors import InputError
+from fastqd.core.records import Array, Description, Record, agree
+from fastqd.core.settings import Condition
+from fastqd.functions.functions import UserFunction
 from fastqd.store.union import Union
 from fastqd.sweeps.coordinator import Where, progress_bar
 from fastqd.sweeps.dispatch import dispatch
+from fastqd.sweeps.engines import ENGINES
 from fastqd.sweeps.workers import Job
-from fastqd.user.functions import UserFunction
 
 Functions = Mapping[str, Sequence[UserFunction]]  # by setting: those that the user has given
 

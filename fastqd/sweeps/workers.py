@@ -10,13 +10,13 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fastqd.errors import InputError, RunFailedError, StoppedError, WorkerError
-from fastqd.notes import LOGGER
-from fastqd.parsing import whole_number
-from fastqd.records import Record
-from fastqd.settings import Condition
-from fastqd.user.files import flush_open_files
-from fastqd.version import __version__
+from fastqd.core.errors import InputError, RunFailedError, StoppedError, WorkerError
+from fastqd.core.notes import LOGGER
+from fastqd.core.parsing import whole_number
+from fastqd.core.records import Record
+from fastqd.core.settings import Condition
+from fastqd.core.version import __version__
+from fastqd.functions.files import flush_open_files
 
 MAX_WORKERS = 4096
 CHUNK_SECONDS = 0.1  # the work that a chunk aims at

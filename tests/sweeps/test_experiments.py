@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastqd
-from fastqd.seeds import parse_seeds
+from fastqd.core.seeds import parse_seeds
 from fastqd.studies import STUDIES
 from fastqd.sweeps.experiment import read_experiment
 from tests.support import ROOT, contents, small_elites

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastqd.errors import WriteError
+from fastqd.core.errors import WriteError
 from fastqd.store import output
 
 PLACES = st.integers(0, 300)

@@ -1,0 +1,272 @@
+"""Conditions: one value for every setting of an engine.
+
+A setting is declared once, as a field of its engine's class. Its option, its key in experiment files,
+its stored column and its row in the docs all come from that declaration.
+"""
+
+import abc
+import contextlib
+import contextvars
+import functools
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from fastqd.core.errors import InputError, unknown
+from fastqd.core.parsing import choose, real_number, whole_number
+from fastqd.core.records import Array, Description, Record
+
+MAX_NAME = 200
+
+_folder = contextvars.ContextVar("folder", default=Path())
+
+
+@contextlib.contextmanager
+def paths_relative_to(folder: Path) -> Iterator[None]:
+    token = _folder.set(folder)
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+
+
+def path_of(value: str | Path) -> Path:
+    """Where a path in a setting points."""
+    return _folder.get() / Path(value).expanduser()
+
+
+def read_text(path: Path, what: str, limit: int) -> str:
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"The {what} {path} is larger than the limit of {limit:,} bytes.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read the {what} {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"The {what} {path} is not UTF-8 text; save it as UTF-8.") from None
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    parts = value.lower().split("x") if isinstance(value, str) else np.ravel(value).tolist()
+    with contextlib.suppress(ValueError):
+        shape = tuple(map(whole_number, parts))
+        if min(shape) >= 1:
+            return shape
+    raise ValueError("it must be positive counts joined by x, such as 64x64")
+
+
+def one_of(names: tuple[str, ...]) -> BeforeValidator:
+    return BeforeValidator(lambda value, info: choose(info.field_name, value, names))
+
+
+Count = Annotated[int, BeforeValidator(whole_number)]
+Real = Annotated[float, BeforeValidator(real_number)]
+Shape = Annotated[tuple[int, ...], BeforeValidator(_shape)]
+
+
+def setting(
+    default: Any,
+    help: str,
+    low: float | None = None,
+    high: float | None = None,
+    when: Mapping[str, tuple[Any, ...]] | None = None,
+    varies: str = "",
+    task: bool = False,
+) -> Any:
+    """Declare a setting.
+
+    It applies only while each attribute in `when` has one of the listed values. A default that
+    depends on other settings is described by `varies`, and filled in by `Condition.defaults`.
+    A `task` setting says what is solved or how it is scored; the others say how it is solved.
+    """
+    extra: dict[str, Any] = {"low": low, "high": high, "when": when or {}, "varies": varies, "task": task}
+    return Field(default, description=help, ge=low, le=high, json_schema_extra=extra)
+
+
+class Stored(abc.ABC):
+    """The value of a setting that is more than a name, such as a trail or a user's function."""
+
+    name: str
+
+    @property
+    @abc.abstractmethod
+    def identity(self) -> str:
+        """A text that changes when, and only when, the content does."""
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return _digest(self.identity)
+
+    @property
+    def portable(self) -> bool:
+        """Whether, once captured, it can go to another process."""
+        return True
+
+    @property
+    @abc.abstractmethod
+    def asset(self) -> Array:
+        """What a results file keeps of it."""
+
+    def captured(self) -> Self:
+        """The value as it is now, safe from later changes to the user's variables."""
+        return self
+
+
+class Condition(BaseModel):
+    """The settings of one engine, and what sweeps need to know about a run of them."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", arbitrary_types_allowed=True, validate_default=True, defer_build=True
+    )
+
+    engine: ClassVar[str]
+    revision: ClassVar[int]  # rises with any change to what a seed gives, or to a default
+    loaders: ClassVar[dict[str, Callable[[Any], Any]]]  # of the settings that can name a file
+    restorers: ClassVar[dict[str, Callable[[str, str], Any]]] = {}  # from a stored name and text
+
+    name: str = Field("", max_length=MAX_NAME, pattern=r"^[^\x00-\x1f]*$")
+
+    def __init__(self, **values: Any) -> None:
+        fields = type(self).model_fields
+        for key in values.keys() - fields.keys():
+            raise unknown("setting", key, fields)
+        given = {key: value for key, value in values.items() if value is not None}
+        try:
+            super().__init__(**given)
+            if derived := {key: value for key, value in self.defaults().items() if key not in given}:
+                super().__init__(**{key: getattr(self, key) for key in given}, **derived)
+        except ValidationError as error:
+            raise self._explained(error) from None
+        self.check()
+
+    @classmethod
+    def _explained(cls, error: ValidationError) -> InputError:
+        first = error.errors()[0]
+        key, cause = str(first["loc"][0]), first.get("ctx", {}).get("error")
+        if isinstance(cause, InputError):
+            return cause
+        reason = str(cause or first["msg"].replace("Input should", "it must"))
+        if first["type"] in ("greater_than_equal", "less_than_equal"):
+            reason = f"it must be {cls.range_of(key)}"
+        if key == "name":
+            reason = f"it must be one line of text, of at most {MAX_NAME} characters"
+        return InputError(f"{key} cannot be {str(first['input'])[:60]!r}: {reason}.")
+
+    @classmethod
+    @functools.cache
+    def declared(cls) -> dict[str, dict[str, Any]]:
+        """Each setting's default, help, low, high, when and varies."""
+        return {
+            key: {"default": field.default, "help": field.description, **field.json_schema_extra}
+            for key, field in cls.model_fields.items()
+            if isinstance(field.json_schema_extra, dict)
+        }
+
+    @classmethod
+    def loaded(cls, key: str, value: Any) -> Any:
+        """The value, with any file that it names read now, once for all the conditions that share it."""
+        return cls.loaders[key](value) if key in cls.loaders else value
+
+    @classmethod
+    def range_of(cls, key: str) -> str:
+        low, high = (cls.declared()[key][end] for end in ("low", "high"))
+        return "" if low is None else f"from {low:,} to {high:,}"
+
+    def defaults(self) -> dict[str, Any]:
+        """The defaults that depend on other settings."""
+        return {}
+
+    def check(self) -> None:
+        """Refuse values that are possible alone but not together."""
+
+    def applies(self, key: str) -> bool:
+        return all(getattr(self, other) in values for other, values in self.declared()[key]["when"].items())
+
+    def applicable(self) -> dict[str, Any]:
+        return {
+            key: getattr(self, key) for key, each in self.declared().items() if not each["when"] or self.applies(key)
+        }
+
+    def captured(self, memo: dict[int, Any]) -> Self:
+        """A copy whose stored values are captured. `memo` shares them among a sweep's conditions."""
+        changes = {}
+        for key, value in vars(self).items():
+            if isinstance(value, Stored) and self.applies(key):
+                if id(value) not in memo:
+                    memo[id(value)] = value.captured()
+                changes[key] = memo[id(value)]
+        unused = {key: None for key, value in vars(self).items() if isinstance(value, Stored) and key not in changes}
+        return self.model_copy(update=changes | unused)
+
+    def describe(self) -> Description:
+        """The condition as it is stored, but for its assets."""
+        declared, values = self.declared(), self.applicable()
+        settings = {key: plain(value) for key, value in values.items()}
+        contents = {key: value.digest for key, value in values.items() if isinstance(value, Stored)}
+        # Leaving out fixed defaults means that a setting added later changes no identity.
+        chosen = {
+            key: value
+            for key, value in settings.items()
+            if key not in declared or declared[key]["varies"] or value != declared[key]["default"]
+        }
+        identity = _digest(json.dumps([self.engine, self.revision, chosen | contents], sort_keys=True))
+        defaults = {key: each["default"] for key, each in declared.items()} | self.defaults()
+        facts = {
+            "task": self.task_settings(),
+            "defaulted": [key for key, value in settings.items() if key in defaults and value == plain(defaults[key])],
+        }
+        return Description(identity, self.engine, self.revision, self.name, settings, facts | self.facts(), contents)
+
+    def task_settings(self) -> list[str]:
+        """The names of the settings that make up the task."""
+        return [key for key, each in self.declared().items() if each["task"] and self.applies(key)]
+
+    def facts(self) -> dict[str, Any]:
+        return {}
+
+    def assets(self) -> dict[str, Array]:
+        """The arrays that a results file keeps for this condition, by role."""
+        return {key: value.asset for key, value in self.applicable().items() if isinstance(value, Stored)}
+
+    @abc.abstractmethod
+    def shortened(self, share: float) -> tuple["Condition", float]:
+        """The condition with about this share of its budget, and the share that it really has."""
+
+    @abc.abstractmethod
+    def memory(self) -> int:
+        """Roughly the bytes that one run works in."""
+
+    @abc.abstractmethod
+    def disk(self, keep: bool) -> int:
+        """Roughly the bytes that one run adds to a file."""
+
+    def keeps(self, seed: int, keep: int) -> bool:
+        """Whether a sweep keeps the bulky part of this run, when asked for that of the first `keep` seeds."""
+        return False
+
+    @abc.abstractmethod
+    def prepare(self) -> bool:
+        """Check and compile the user's functions. Return whether any has to run as Python."""
+
+    @abc.abstractmethod
+    def run(self, seed: int, keep: bool, stop: threading.Event) -> Record:
+        """One search. With `keep`, the record holds everything that the search produced."""
+
+
+def plain(value: Any) -> Any:
+    """A setting's value as it is typed and stored."""
+    if isinstance(value, Stored):
+        return value.name
+    if isinstance(value, tuple):
+        return ("+" if isinstance(value[0], str) else "x").join(map(str, value))
+    return value
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Stored runs, as the objects and tables that people use."""

@@ -1,0 +1,93 @@
+"""Picking runs by their settings, labels or seeds: the language of `--where`."""
+
+import operator
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastqd.core.errors import InputError, unknown
+from fastqd.core.parsing import keyword
+from fastqd.core.records import Array
+from fastqd.core.seeds import parse_seeds
+from fastqd.core.settings import plain
+
+if TYPE_CHECKING:
+    from fastqd.results.results import Results
+
+_ORDERS: dict[str, Any] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_TEST = re.compile(r"\s*([\w-]+)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return None
+
+
+def _equal(value: Any, wanted: Any) -> bool:
+    if isinstance(value, bool | str):
+        return keyword(value) == keyword(plain(wanted))
+    return value is not None and value == _number(wanted)
+
+
+def _among(values: list[Any], wanted: Any) -> Array:
+    """A label may hold commas, so the whole text is tried before its parts, and exactly before loosely."""
+    if isinstance(wanted, str) and wanted in values:
+        return np.array([value == wanted for value in values])
+    choices = (
+        [wanted, *wanted.split(",")] if isinstance(wanted, str) else wanted if isinstance(wanted, list) else [wanted]
+    )
+    return np.array([any(_equal(value, choice) for choice in choices) for value in values])
+
+
+def _passing(results: "Results", key: str, relation: str, wanted: Any) -> Array:
+    limit = _number(wanted)
+    if relation in _ORDERS and limit is None:
+        raise InputError(f"{key} {relation} needs a number, not {wanted!r}.")
+    if key in ("seed", "seeds"):
+        seeds = results.column("seed")
+        if relation in _ORDERS:
+            return np.asarray(_ORDERS[relation](seeds, limit))
+        listed = wanted.split(",") if isinstance(wanted, str) else wanted if isinstance(wanted, Iterable) else [wanted]
+        return np.isin(seeds, parse_seeds(listed), invert=relation == "!=")
+    columns: dict[str, list[Any]] = {
+        "condition": results.labels,
+        "condition_id": [description.id for description in results.descriptions],
+        "name": [description.name for description in results.descriptions],
+    }
+    keys = list(dict.fromkeys(name for settings in results.settings for name in settings))
+    key = key if key in keys else key.lower().replace("-", "_")
+    if key not in columns and key not in keys:
+        raise unknown("setting", key, [*columns, "seed", *keys])
+    values: list[Any] = list(columns.get(key) or [settings.get(key) for settings in results.settings])
+    if relation in _ORDERS:
+        passes = np.array([isinstance(value, int | float) and _ORDERS[relation](value, limit) for value in values])
+    else:
+        passes = _among(values, wanted)
+        if key == "condition" and not passes.any():
+            passes = _among(columns["name"], wanted)
+        if not passes.any() and relation != "!=":
+            raise unknown(
+                key, str(wanted), list(dict.fromkeys(str(value) for value in values if value is not None))[:24]
+            )
+        passes ^= relation == "!="
+    return passes[results.column("condition")]
+
+
+def matching(results: "Results", tests: Iterable[str], values: Mapping[str, Any]) -> Array:
+    """A flag for each run: whether it passes every test. A test without an operator is a label."""
+    mask = np.ones(len(results), bool)
+    asked = [(key, "=", wanted) for key, wanted in values.items()]
+    for test in tests:
+        parsed = None if test in results.labels else _TEST.fullmatch(test)
+        asked.append((parsed[1], parsed[2], parsed[3]) if parsed else ("condition", "=", test))
+    for key, relation, wanted in asked:
+        mask &= _passing(results, key, relation, wanted)
+    if not mask.any():
+        wanted = " and ".join(f"{key}{relation}{value}" for key, relation, value in asked)
+        either = "; for either, write a comma list" * (len({key for key, _, _ in asked}) < len(asked))
+        raise InputError(f"No run has {wanted}{either}." if asked else "There are no finished runs yet.")
+    return mask
