@@ -4,24 +4,19 @@ Kernels allocate nothing: Python makes every array. That lets them run without N
 counting, which would otherwise dominate their inner loops.
 """
 
-import contextlib
 import functools
-import hashlib
 import math
-import platform
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import caching
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic, register_jitable
 
-from fastqd.core.notes import note
 from fastqd.core.records import Array
+from fastqd.kernels.hooks.cache import enable_cache
+from fastqd.kernels.hooks.options import NO_C_WRAPPER, NO_PYTHON_WRAPPER, NO_REFERENCE_COUNTS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,51 +24,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 u64: Any = np.uint64
 i64: Any = np.int64
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-@functools.cache
-def _source_digest(package: str) -> str:
-    """Digest all that a kernel of this subpackage can inline, and the options that change its code."""
-    config = numba.config
-    options = (config.BOUNDSCHECK, config.CPU_NAME, config.CPU_FEATURES, platform.machine())
-    digest = hashlib.sha256(repr(options).encode())
-    for folder in dict.fromkeys(("core", "kernels", package)):
-        for path in sorted((Path(__file__).parents[1] / folder).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
-
-
-@functools.cache
-def _announce_compilation() -> None:
-    note("Compiling kernels for this machine; later runs will reuse them.")
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's cache watches only the kernel's own file. This one watches its callees' files too."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        digest = _source_digest(function.__module__.split(".")[1])
-        self._cache_file = caching.IndexDataCacheFile(self._cache_path, f"{self._impl.filename_base}.{digest}", digest)
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Numba's own method first imports all that compiling needs, SciPy too. Loading needs only the runtime."""
-        rtsys.initialize(target_context)
-        compiled = self._load_overload(sig, target_context)
-        if compiled is None:
-            _announce_compilation()
-        return compiled
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs a recompilation, not the run
-            super().save_overload(sig, data)
+_OPTIONS = {"error_model": "numpy", **NO_REFERENCE_COUNTS, **NO_C_WRAPPER}
 
 
 def _cached(function: F, **options: Any) -> F:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
-        dispatcher._cache = _Cache(function)
+    enable_cache(dispatcher)
     return cast(F, dispatcher)
 
 
@@ -84,7 +40,7 @@ def kernel(function: F) -> F:
 
 def stage(function: F) -> F:
     """Compile one stage of a search loop. Only `fastqd.kernels.loop` may call it."""
-    return _cached(function, no_cpython_wrapper=True)
+    return _cached(function, **NO_PYTHON_WRAPPER)
 
 
 def inline(function: F) -> F:

@@ -14,12 +14,13 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, is_jitted
+from numba.extending import is_jitted
 
 from fastqd.core.errors import StoppedError
 from fastqd.core.records import Array
+from fastqd.kernels.hooks.addresses import call_address, compiled_address, entry_point
+from fastqd.kernels.hooks.sharing import Shared, share
 from fastqd.kernels.jit import kernel
-from fastqd.kernels.sharing import Shared, share
 
 State = TypeVar("State")
 Kind = tuple[type, Any]
@@ -29,26 +30,13 @@ NEXT, DONE, AGAIN, FULL, _IN_PYTHON = range(5)
 _SLICE_SECONDS = 0.05  # kernels see no signal, so they return to Python about this often
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _call(typing: Any, address: Any, state: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention = context.call_conv
-        function = builder.inttoptr(values[0], convention.get_function_type(types.int64, [state]).as_pointer())
-        status, result = convention.call_function(builder, function, types.int64, [state], [values[1]])
-        with builder.if_then(status.is_error, likely=False):
-            convention.return_status_propagate(builder, status)
-        return result
-
-    return types.int64(address, state), lower
-
-
 @kernel
 def _advance(addresses: Array, state: Any, cursor: Array, rounds: int) -> int:
     """Run up to `rounds` rounds from the stage at `cursor[0]`, which follows. Return why it stopped."""
     shared = share(state)
     for _ in range(rounds):
         while cursor[0] < len(addresses):
-            status = _call(addresses[cursor[0]], shared) if addresses[cursor[0]] else _IN_PYTHON
+            status = call_address(addresses[cursor[0]], shared) if addresses[cursor[0]] else _IN_PYTHON
             if status != NEXT:
                 return int(status)
             cursor[0] += 1
@@ -69,16 +57,12 @@ def kind_of(state: Any) -> Kind:
 
 @functools.lru_cache(maxsize=256)
 def address_of(stage: Any, kind: Kind) -> int:
-    signature = (Shared(_types[kind]),)
-    stage.compile(signature)
-    compiled = stage.overloads[signature]
-    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+    return compiled_address(stage, Shared(_types[kind]))
 
 
 @functools.cache
 def _entry(kind: Kind) -> Any:
-    dispatcher: Any = _advance
-    return dispatcher.compile((types.int64[::1], _types[kind], types.int64[::1], types.int64))
+    return entry_point(_advance, types.int64[::1], _types[kind], types.int64[::1], types.int64)
 
 
 def repeat(
