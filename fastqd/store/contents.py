@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fastqd.core.records import Array, Description, Record
+from fastqd.store.values import TEXT, with_gaps
 
 FORMAT, VERSION = "fastqd", 1
 GROUPS = ("conditions", "runs", "sweeps", "assets", "arrays")
@@ -64,11 +65,6 @@ class Source(Protocol):
         """The bulk: arrays by path, to be sliced."""
 
 
-def missing(dtype: Any) -> Any:
-    """What a failed run has in a column."""
-    return {"f": np.nan, "i": -1}.get(np.dtype(dtype).kind, 0)
-
-
 def offsets_of(counts: Any) -> Array:
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
 
@@ -101,9 +97,11 @@ class Batch:
             "sweep": np.zeros(len(runs), np.int32),
             "failed": np.array([run.record.failed for run in runs], bool),
         }
-        for name, value in next((run.record.numbers for run in runs if run.record.numbers), {}).items():
-            gap = missing(type(value))
-            table[name] = np.array([run.record.numbers.get(name, gap) for run in runs], type(value))
+        for name in dict.fromkeys(name for run in runs for name in run.record.numbers):
+            rows = [row for row, run in enumerate(runs) if name in run.record.numbers]
+            values = np.array([runs[row].record.numbers[name] for row in rows])
+            values = values.astype(TEXT) if values.dtype.kind == "U" else values
+            table[name] = with_gaps(values, np.array(rows), table["failed"])
         self._arrays = {f"assets/{digest}": values for digest, values in (assets or {}).items()}
         stacks = self._stack([run.record for run in runs])
         self.contents = Contents(engine, list(described.values()), [sweep], table, stacks, list(assets or ()))

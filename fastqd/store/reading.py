@@ -13,6 +13,7 @@ import numpy as np
 from fastqd.core.errors import InputError
 from fastqd.core.records import Array, Description
 from fastqd.store.contents import FORMAT, GROUPS, KEYS, VERSION, Column, Contents, Layout, Stack, offsets_of
+from fastqd.store.values import TEXT
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
@@ -29,13 +30,22 @@ def _names(item: Any, attribute: str) -> list[str]:
     return _text(item.attrs[attribute]).split()
 
 
+def _column(dataset: Any) -> Array | None:
+    """A dataset's numbers or text, or None if it holds something else."""
+    if h5py.check_string_dtype(dataset.dtype):
+        with contextlib.suppress(UnicodeError):
+            texts = [value.decode() for value in dataset[...]]
+            return None if any("\0" in text for text in texts) else np.array(texts, TEXT)
+    return dataset[...] if dataset.dtype.kind in "biuf" else None
+
+
 def _table(group: Any) -> dict[str, Array]:
-    """A group's columns, in their stated order, and then any that a user added."""
+    """A group's columns of numbers or text, in their stated order, and then any that are not listed."""
     names = _names(group, "columns")
-    table = {name: group[name][...] for name in names}
-    length = len(table[names[0]])
-    others = {name: group[name] for name in group if name not in table}
-    table |= {name: x[...] for name, x in others.items() if getattr(x, "shape", None) == (length,) and not x.is_scale}
+    length = len(group[names[0]])
+    others = {name: group[name] for name in group if name not in names}
+    names += [name for name, x in others.items() if getattr(x, "shape", None) == (length,) and not x.is_scale]
+    table = {name: values for name in names if (values := _column(group[name])) is not None}
     if any(values.shape != (length,) for values in table.values()):
         raise ValueError("columns of unequal length")
     return table

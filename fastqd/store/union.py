@@ -8,9 +8,10 @@ import numpy as np
 
 from fastqd.core.errors import InputError
 from fastqd.core.records import Array, Block, Description, Record, agree
-from fastqd.store.contents import KEYS, Layout, Source, Stack, missing
+from fastqd.store.contents import KEYS, Layout, Source, Stack
 from fastqd.store.labels import labels_of
 from fastqd.store.reading import ReplacedError, ResultsFile
+from fastqd.store.values import TEXT, is_missing, with_gaps
 
 SUPERSEDED = -1
 PIECE_BYTES = 8 << 20  # read about this much at once
@@ -54,6 +55,11 @@ def pieces(stack: Stack, members: Array, *steady: Array) -> Iterator[slice]:
     return map(slice, cuts[:-1], cuts[1:]) if len(members) else iter(())
 
 
+def _is_blank(values: Array) -> Array:
+    """NaN and empty text stand for no value, even in a run that did not fail."""
+    return is_missing(values) & (values.dtype.kind in "fO")
+
+
 class Union:
     """Runs are sorted by condition, in order of first appearance, and then by seed."""
 
@@ -92,13 +98,6 @@ class Union:
                     proven.setdefault(new.id, source.name)
         return list(joined.values())
 
-    def _column(self, name: str) -> Array:
-        tables = [source.contents.runs for source in self.sources]
-        dtype = next(table[name].dtype for table in tables if name in table)
-        return np.concatenate(
-            [t[name] if name in t else np.full(len(t["seed"]), missing(dtype), dtype) for t in tables]
-        )
-
     def _join_runs(self) -> None:
         condition_row = {condition.id: row for row, condition in enumerate(self.conditions)}
         sweep_row = {sweep["id"]: row for row, sweep in enumerate(self.sweeps)}
@@ -112,7 +111,7 @@ class Union:
         sweep = np.concatenate(
             [np.array([sweep_row[s["id"]] for s in each.sweeps], np.int32)[each.runs["sweep"]] for each in everything]
         )
-        seed, failed = self._column("seed"), self._column("failed")
+        seed, failed = (np.concatenate([each.runs[key] for each in everything]) for key in ("seed", "failed"))
         arrival = np.arange(len(seed))
         # Of a run's copies the first success leads, or else the latest failure.
         order = np.lexsort((np.where(failed, -arrival, arrival), failed, seed, condition))
@@ -124,18 +123,32 @@ class Union:
         self.runs = dict(zip(KEYS, (column[chosen] for column in (condition, seed, sweep, failed)), strict=True))
         self.rows = np.split(rows, np.cumsum([len(each.runs["seed"]) for each in everything])[:-1])
         for name in dict.fromkeys(name for each in everything for name in each.runs if name not in KEYS):
-            self.runs[name] = self._column(name)[chosen]
-            for source, here in zip(self.sources, self.rows, strict=True):
-                if name in source.contents.runs:
-                    theirs, ours = source.contents.runs[name][here >= 0], self.runs[name][here[here >= 0]]
-                    for row in here[here >= 0][(theirs != ours) & ((theirs == theirs) | (ours == ours))]:
-                        raise self.conflict(row, source)
+            self.runs[name] = self._join_column(name)
 
-    def conflict(self, row: int, source: Source) -> InputError:
+    def _join_column(self, name: str) -> Array:
+        """Each run's value, from the first of its copies that has one. The other copies must agree."""
+        given: list[tuple[Source, Array, Array]] = []  # a source, its values, and their rows here
+        for source, rows in zip(self.sources, self.rows, strict=True):
+            if (values := source.contents.runs.get(name)) is not None:
+                kept = (rows != SUPERSEDED) & ~(source.contents.runs["failed"] & is_missing(values))
+                given.append((source, values[kept], rows[kept]))
+        if len(kinds := {values.dtype == TEXT: source.name for source, values, _ in given}) > 1:
+            raise InputError(f"The column {name!r} is text in {kinds[True]} and numbers in {kinds[False]}; rename one.")
+        values, rows = np.concatenate([each[1] for each in given]), np.concatenate([each[2] for each in given])
+        # Where a row comes twice, the later value stays. So blanks go first, and the first real value goes last.
+        order = np.argsort(_is_blank(values), kind="stable")[::-1]
+        column = with_gaps(values[order], rows[order], self.runs["failed"])
+        for source, values, rows in given:
+            for row in rows[(values != column[rows]) & ~_is_blank(values)]:
+                raise self.conflict(row, source, name)
+        return column
+
+    def conflict(self, row: int, source: Source, name: str) -> InputError:
+        """The error for a run of which `source` has another version of the column or array `name`."""
         first = next(each for each, rows in zip(self.sources, self.rows, strict=True) if row in rows)
         return InputError(
             f"{first.name} and {source.name} hold different results for seed {self.runs['seed'][row]} of "
-            f"{labels_of(self.conditions)[self.runs['condition'][row]]}; replay them to see which is right."
+            f"{labels_of(self.conditions)[self.runs['condition'][row]]}, in {name}; replay them to see which is right."
         )
 
     def find(self, earlier: "Union", rows: Array) -> Array:
@@ -183,7 +196,7 @@ class Union:
         return [
             Record(
                 {
-                    name: x[row].item()
+                    name: x.item(row)
                     for name, x in self.runs.items()
                     if name not in KEYS and not self.runs["failed"][row]
                 },

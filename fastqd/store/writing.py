@@ -16,6 +16,7 @@ from fastqd.store.labels import labels_of
 from fastqd.store.output import replacing
 from fastqd.store.reading import ResultsFile
 from fastqd.store.union import SUPERSEDED, Union, pieces
+from fastqd.store.values import TEXT, identical
 
 _CHUNK_BYTES = 1 << 17
 _NO_COORDINATE = "This is a netCDF dimension but not a netCDF variable."  # the words that netCDF readers look for
@@ -29,7 +30,7 @@ def _texts(values: Sequence[str]) -> Array:
 
 def _label(item: Any, **attributes: str) -> None:
     for name, text in attributes.items():
-        item.attrs[name] = np.bytes_(text)
+        item.attrs[name] = _texts([text]).reshape(())
 
 
 def _dataset(group: Any, name: str, shape: tuple[int, ...], dtype: Any, **options: Any) -> Any:
@@ -41,6 +42,8 @@ def _dataset(group: Any, name: str, shape: tuple[int, ...], dtype: Any, **option
 
 
 def _stored(group: Any, name: str, values: Array) -> Any:
+    if values.dtype == TEXT:  # of any length, so that a longer text written there later is not cut short
+        return group.create_dataset(name, data=values, dtype=h5py.string_dtype())
     return _dataset(group, name, values.shape, values.dtype, data=values)
 
 
@@ -56,7 +59,8 @@ def _name_dimensions(group: Any, dataset: Any, dimensions: Sequence[str], ragged
 
 
 def _table(group: Any, columns: Mapping[str, Array], dimension: str, final: bool) -> None:
-    _label(group, columns=" ".join(columns))
+    # Spaces divide the list, so a name that has one is left out. Readers add the columns that are not listed.
+    _label(group, columns=" ".join(name for name in columns if name.split() == [name]))
     for name, values in columns.items():
         dataset = _stored(group, name, values)
         if final:
@@ -64,7 +68,7 @@ def _table(group: Any, columns: Mapping[str, Array], dimension: str, final: bool
 
 
 def _setting_column(values: list[Any]) -> Array:
-    if any(isinstance(value, str) for value in values):
+    if any(isinstance(value, str) or (isinstance(value, int) and abs(value) >= 2**63) for value in values):
         return _texts(["" if value is None else str(value) for value in values])
     return np.array(values, float if None in values else None)
 
@@ -74,7 +78,7 @@ def _conditions(conditions: list[Description], final: bool) -> dict[str, Array]:
     if final:  # the same again, for programs other than fastqd
         columns |= {"id": _texts([condition.id for condition in conditions]), "label": _texts(labels_of(conditions))}
         for key in dict.fromkeys(key for condition in conditions for key in condition.settings):
-            columns[key] = _setting_column([condition.settings.get(key) for condition in conditions])
+            columns.setdefault(key, _setting_column([condition.settings.get(key) for condition in conditions]))
     return columns
 
 
@@ -111,11 +115,11 @@ class _Target:
                 there = slice(self.offsets[places[first]], self.offsets[places[last] + 1])
                 if not self.written[places[first]]:
                     target[there] = values
-                elif target[there].tobytes() != values.tobytes():
+                elif not identical(target[there], values):
                     check()
                     for member, place in zip(members[piece], places[piece], strict=True):
                         theirs = source[stack.offsets[member] : stack.offsets[member + 1]]
-                        if theirs.tobytes() != target[self.offsets[place] : self.offsets[place + 1]].tobytes():
+                        if not identical(theirs, target[self.offsets[place] : self.offsets[place + 1]]):
                             return int(rows[member])
         self.written[places] = True
         return None
@@ -166,7 +170,7 @@ def _fill(file: Any, union: Union, final: bool, check: Callable[[], None]) -> No
                 if stack.layout in targets:
                     differing = targets[stack.layout].fill(file, arrays, stack, rows[stack.runs], check)
                     if differing is not None:
-                        raise union.conflict(differing, source)
+                        raise union.conflict(differing, source, stack.layout.kind)
 
 
 def write(union: Union, path: Path, temporary: Path, final: bool, check: Callable[[], None] = lambda: None) -> None:

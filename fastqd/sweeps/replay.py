@@ -6,24 +6,30 @@ from pathlib import Path
 import numpy as np
 
 from fastqd.core.errors import InputError
-from fastqd.core.records import Array, Record
+from fastqd.core.records import Array, Record, Scalar
 from fastqd.store.contents import Batch, Finished
 from fastqd.store.journal import writing_to
 from fastqd.store.union import Union, sources_of
+from fastqd.store.values import identical
 from fastqd.sweeps.coordinator import Where
 from fastqd.sweeps.provenance import provenance
 from fastqd.sweeps.restore import Restorer, recompute
+
+
+def _repeats(new: Scalar, stored: Scalar | None) -> bool:
+    """A whole number is stored as a float if other runs lack it. `repr` tells -0.0 from 0.0, and shows NaNs alike."""
+    return repr(new) == repr(stored) if type(new) is type(stored) else new == stored
 
 
 def differences(stored: Record, new: Record) -> list[str]:
     """The stored numbers and arrays that the new record does not repeat."""
     if stored.failed or new.failed:  # a traceback's text may change with its file's name
         return [] if stored.failed == new.failed else ["whether it fails"]
-    names = [name for name, value in new.numbers.items() if repr(value) != repr(stored.numbers.get(name))]
+    names = [name for name, value in new.numbers.items() if not _repeats(value, stored.numbers.get(name))]
     for kind, block in stored.blocks.items():
         for name, (_, values) in block.arrays.items():
             again = new.blocks[kind].arrays.get(name) if kind in new.blocks else None
-            if again is None or again[1].shape != values.shape or again[1].tobytes() != values.tobytes():
+            if again is None or not identical(again[1], values):
                 names.append(f"{kind}/{name}")
     return names
 
