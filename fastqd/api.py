@@ -1,6 +1,5 @@
 """Running and loading experiments from Python."""
 
-import threading
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -13,20 +12,25 @@ from fastqd.core.notes import counted, note
 from fastqd.core.parsing import keyword, whole_number
 from fastqd.core.seeds import MAX_SEED, Seeds, one_seed, parse_seeds
 from fastqd.core.settings import Condition
-from fastqd.functions.functions import UserFunction
+from fastqd.functions.function import UserFunction
+from fastqd.functions.loading import loading_each_file_once
+from fastqd.functions.sandbox import closing_idle
 from fastqd.results.results import Results
 from fastqd.results.runs import Run
 from fastqd.store.journal import merge_files
 from fastqd.store.union import Union, existing_sources
+from fastqd.sweeps.attempts import Terms, run_once
 from fastqd.sweeps.coordinator import GIVE_UP_AFTER, Where, run_sweep
 from fastqd.sweeps.plan import Plan
 from fastqd.sweeps.replay import replay_runs
 from fastqd.sweeps.restore import Restorer
+from fastqd.sweeps.workers import timeout_seconds
 
 File = str | PathLike[str]
 
 KEEP = 10
 FUNCTION_SETTINGS = ("problem", "variation", "score")
+_REVIEWED_RUNS, _LISTED_REMARKS = 20, 10
 
 
 def keep_count(keep: Any) -> int:
@@ -49,11 +53,12 @@ def results_path(file: File) -> Path:
 def _functions(given: Mapping[str, Any]) -> dict[str, list[UserFunction]]:
     for key in given.keys() - set(FUNCTION_SETTINGS):
         raise TypeError(f"unexpected keyword argument {key!r}")
-    return {
-        key: [UserFunction.of(item) for item in (value if isinstance(value, list | tuple) else [value])]
-        for key, value in given.items()
-        if value
-    }
+    with loading_each_file_once():
+        return {
+            key: [UserFunction.of(item) for item in (value if isinstance(value, list | tuple) else [value])]
+            for key, value in given.items()
+            if value
+        }
 
 
 def report_failures(results: Results, plan: Plan) -> str:
@@ -69,26 +74,25 @@ def report_failures(results: Results, plan: Plan) -> str:
     return f"{count} failed.{gave_up} Seed {first.seed} of {label}:\n{first.error}"
 
 
-def _note_likely_mistakes(done: Results) -> None:
-    """Signs that a user's problem is declared wrongly."""
-    budgets = np.array([settings["evaluations"] for settings in done.settings])[done.column("condition")]
-    if (share := (done.column("discards") / budgets).max()) > 0.5:
-        note(f"A run discarded {share:.0%} of its children, as out of range or not finite; check the measures' ranges.")
-    if (done.column("qd_score") == 0).any():
-        note("In a run, no elite is better than worst, so its QD-score is 0; check worst and minimize.")
+def _note_remarks(results: Results, plan: Plan) -> None:
+    """Say what the first runs of each condition show to be declared wrongly."""
+    reviewed = {entry.description.id: entry.condition for entry in plan.entries if entry.condition.needs_review}
+    remarks = [
+        f"In {results.labels[index]}, {remark}"
+        for index, runs in (results.by_condition() if reviewed else ())
+        if (condition := reviewed.get(results.descriptions[index].id))
+        for remark in condition.remarks(results.stored.records(runs.rows[:_REVIEWED_RUNS]))
+    ]
+    for remark in remarks[:_LISTED_REMARKS]:
+        note(remark)
+    if len(remarks) > _LISTED_REMARKS:
+        note(f"Other conditions have {counted(len(remarks) - _LISTED_REMARKS, 'more note')} of these kinds.")
 
 
 def carry_out(plan: Plan, out: File | None, where: Where, command: str, progress: bool) -> Results:
     path = None if out is None else results_path(out)
-    used = (
-        item for entry in plan.entries for item in vars(entry.condition).items() if isinstance(item[1], UserFunction)
-    )
-    functions: dict[str, list[Any]] = {}
-    for key, function in dict.fromkeys(used):
-        functions.setdefault(key, []).append(function)
-    results = Results(run_sweep(plan, path, where, command, progress), path and path.absolute(), functions)
-    if "problem" in functions and results.failed < len(results):
-        _note_likely_mistakes(results.having(~results.column("failed")))
+    results = Results(run_sweep(plan, path, where, command, progress), path and path.absolute(), plan.functions)
+    _note_remarks(results, plan)
     return results
 
 
@@ -100,6 +104,7 @@ def _checked(results: Results, plan: Plan) -> Results:
     return results
 
 
+@closing_idle()
 def sweep(
     conditions: Condition | Iterable[Condition],
     seeds: Seeds = 1,
@@ -108,6 +113,7 @@ def sweep(
     workers: int | str | None = None,
     executor: Any = None,
     keep: int | str = KEEP,
+    timeout: float | None = None,
     progress: bool = True,
 ) -> Results:
     """Run each condition with each seed, and return the results.
@@ -117,16 +123,22 @@ def sweep(
     workers: the default is the cores that this process may use.
     executor: a Dask scheduler's address, a Dask client or a `concurrent.futures` executor.
     keep: the elites' solutions of a built-in problem are stored for seeds below this, or for "all".
+    timeout: the seconds after which a run is stopped and counts as failed.
     """
     listed = [conditions] if isinstance(conditions, Condition) or not isinstance(conditions, Iterable) else conditions
-    plan = Plan(listed, parse_seeds(seeds), keep_count(keep))
+    plan = Plan(listed, parse_seeds(seeds), keep_count(keep), timeout_seconds(timeout))
     return _checked(carry_out(plan, out, Where(workers, executor), "fastqd.sweep", progress), plan)
 
 
+@closing_idle()
 def run(condition: Condition, seed: int = 0) -> Run:
     """One run, with everything that it produced."""
     (entry,) = Plan([condition], np.array([one_seed(seed)]), 0).entries
-    return Run(entry.description, seed, entry.condition.run(one_seed(seed), True, threading.Event()))
+    entry.condition.prepare()
+    record = run_once(entry.condition, one_seed(seed), True, Terms())
+    for remark in entry.condition.remarks([record]):
+        note(f"In this run, {remark}")
+    return Run(entry.description, seed, record)
 
 
 def load(file: File, **functions: Any) -> Results:
@@ -138,21 +150,24 @@ def load(file: File, **functions: Any) -> Results:
     return Results(Union(existing_sources(path)), path.absolute(), _functions(functions))
 
 
-def extension(results: Results, seeds: Seeds, keep: Any, everything: bool) -> Plan:
+def extension(results: Results, seeds: Seeds, keep: Any, timeout: Any, everything: bool) -> Plan:
     """The plan that brings the conditions of `results` up to these seeds."""
-    restorer, conditions, skipped = Restorer(results.stored, results.functions), [], []
+    restorer, conditions, skipped = Restorer(results.stored, results.functions, timeout_seconds(timeout)), [], []
     for index in range(len(results.labels)) if everything else results.present:
         try:
-            conditions.append(restorer.condition(results.descriptions[index]))
+            conditions.append(restorer.condition(results.descriptions[index], as_stored=False))
         except InputError as error:
             skipped.append((results.labels[index], error))
     if not conditions:
         raise skipped[0][1]
     for label, reason in skipped:
         note(f"Leaving out {label}. {reason}")
-    return Plan(conditions, parse_seeds(seeds), keep_count(keep))
+    plan = Plan(conditions, parse_seeds(seeds), keep_count(keep), restorer.timeout)
+    plan.functions = results.functions
+    return plan
 
 
+@closing_idle()
 def extend(
     file: File,
     seeds: Seeds,
@@ -160,20 +175,23 @@ def extend(
     workers: int | str | None = None,
     executor: Any = None,
     keep: int | str = KEEP,
+    timeout: float | None = None,
     progress: bool = True,
     **functions: Any,
 ) -> Results:
     """Add seeds to every condition of a results file. The arguments are those of `sweep` and `load`."""
-    plan = extension(load(file, **functions), seeds, keep, everything=True)
+    plan = extension(load(file, **functions), seeds, keep, timeout, everything=True)
     return _checked(carry_out(plan, file, Where(workers, executor), "fastqd.extend", progress), plan)
 
 
+@closing_idle()
 def replay(
-    results: Results,
+    results: Results | File,
     out: File | None = None,
     *,
     workers: int | str | None = None,
     executor: Any = None,
+    timeout: float | str | None = None,
     progress: bool = True,
     command: str = "fastqd.replay",
 ) -> list[tuple[str, int, list[str]]]:
@@ -181,7 +199,10 @@ def replay(
 
     `out` receives the runs that match, with their solutions, final populations and archives.
     """
-    restorer, runs = Restorer(results.stored, results.functions), results.stored.runs
+    results = load(results) if isinstance(results, str | PathLike) else results
+    if not isinstance(results, Results):
+        raise InputError(f"replay takes a results file or what fastqd.load returns, not a {type(results).__name__}.")
+    restorer, runs = Restorer(results.stored, results.functions, timeout_seconds(timeout)), results.stored.runs
     path = None if out is None else results_path(out)
     differing = replay_runs(restorer, results.rows, path, Where(workers, executor), command, progress)
     return [(results.labels[runs["condition"][row]], int(runs["seed"][row]), names) for row, names in differing.items()]

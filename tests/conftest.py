@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from fastqd.cli import main
-from fastqd.core.notes import LOGGER
+from fastqd.core.notes import LOGGER, note_once
 from tests.support import Outcome
 
 matplotlib.use("agg")
@@ -19,6 +19,7 @@ settings.load_profile("fastqd")
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     LOGGER.setLevel(logging.INFO)
+    note_once.cache_clear()
 
 
 @pytest.fixture

@@ -7,55 +7,36 @@ from typing import Any
 import numpy as np
 
 from fastqd.ant import state
+from fastqd.ant.adapter import calls_of
 from fastqd.ant.archive import WIDTH
 from fastqd.ant.breeding import breed, populate, repopulate
 from fastqd.ant.evaluation import end_generation, walk_population
 from fastqd.ant.illumination import offer_to_grid
 from fastqd.ant.nodes import OPCODE, SIZE_SHIFT
 from fastqd.ant.novelty import NOVELTIES
-from fastqd.ant.scoring import SCORES, by_function
+from fastqd.ant.scoring import SCORES
 from fastqd.ant.selection import SELECTIONS, any_elite
 from fastqd.ant.settings import AntGP
 from fastqd.ant.state import Run
 from fastqd.ant.trail import TrailSet
 from fastqd.ant.trial import food_on
 from fastqd.core.records import Array, Block, Record, Scalar
-from fastqd.functions.compiling import UserStage, search, user_stage
-from fastqd.functions.probes import probe_score
+from fastqd.functions import running
 
 
-def stages(settings: AntGP) -> list[Any]:
+def stages(settings: AntGP, users: running.Users) -> list[Any]:
     """One generation, in order."""
     if settings.method == "random":
         return [repopulate, walk_population, end_generation]
     if settings.method == "map-elites":
         return [populate, any_elite, breed, walk_population, offer_to_grid, end_generation]
     novelty = NOVELTIES.get(settings.novelty_source or "", [])
-    score = _users_score(settings) if settings.method == "custom" else SCORES[settings.method]
+    score = users.stages["score"] if settings.method == "custom" else SCORES[settings.method]
     return [populate, SELECTIONS[settings.selection], breed, walk_population, *novelty, score, end_generation]
 
 
-def _scored_input(run: Run) -> str:
-    individual = run.population[run.now["row"]]
-    given = ", ".join(f"{name} = {individual[name]}" for name in ("food", "novelty", "size"))
-    return f"{given}, generation = {run.now['generation']}"
-
-
-def _users_score(settings: AntGP) -> UserStage:
-    assert settings.score is not None
-    pellets = len(settings.trail.cells)
-    return user_stage(
-        settings.score,
-        key=pellets,
-        build=by_function,
-        probe=lambda function: probe_score(function, pellets),
-        example=lambda: state.start(settings, 0),
-        given=_scored_input,
-    )
-
-
-def prepare(settings: AntGP) -> bool:
-    return settings.method == "custom" and _users_score(settings).compiled is None
+def prepare(settings: AntGP) -> None:
+    running.prepare(calls_of(settings))
 
 
 def _opcodes(nodes: Array, start: int) -> Array:
@@ -126,4 +107,8 @@ def _record(settings: AntGP, run: Run, keep: bool) -> Record:
 
 def run(settings: AntGP, seed: int, keep: bool, stop: threading.Event) -> Record:
     enlarge = functools.partial(state.enlarge, settings)
-    return _record(settings, search(stages(settings), state.start(settings, seed), stop, seed, enlarge), keep)
+    with running.users_in_run(calls_of(settings), seed, stop) as users:
+        done = users.repeat(stages(settings, users), state.start(settings, seed), enlarge)
+        users.confirm(done)
+        record = _record(settings, done, keep)
+        return Record(record.numbers, record.blocks | users.blocks())

@@ -1,6 +1,5 @@
 """The settings of the ant engine."""
 
-import functools
 import math
 import threading
 from collections.abc import Callable
@@ -9,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import BeforeValidator
 
 from fastqd.ant.generator import generate_trails
+from fastqd.ant.probe import ScoreProbe
 from fastqd.ant.trail import Trail, TrailSet, load_trail, parse_trail
 from fastqd.core.errors import InputError
 from fastqd.core.parsing import choose, keyword
 from fastqd.core.records import Array, Record
 from fastqd.core.settings import Condition, Count, Real, Shape, one_of, setting
-from fastqd.functions.functions import UserFunction
-from fastqd.functions.probes import probe_score, repeatable
+from fastqd.functions.function import UserFunction
 
 # Each method, with the source of its novelty. Its score is in `scoring.SCORES`.
 METHODS = {
@@ -190,10 +189,6 @@ class AntGP(Condition):
         facts: dict[str, Any] = {"pellets": len(self.trail.cells)}
         if self.method == "map-elites":
             facts |= {"minimize": False, "measures": self.ranges, "measure_names": self.measures}
-        if self.score and self.applies("score"):
-            facts["probes"] = repeatable(
-                self.score.name, functools.partial(probe_score, self.score.function, len(self.trail.cells))
-            )
         return facts
 
     def assets(self) -> dict[str, Array]:
@@ -201,7 +196,7 @@ class AntGP(Condition):
 
     def shortened(self, share: float) -> tuple["AntGP", float]:
         generations = int(share * self.generations)
-        return self.model_copy(update={"generations": generations}), (generations + 1) / (self.generations + 1)
+        return self.replaced(generations=generations), (generations + 1) / (self.generations + 1)
 
     def memory(self) -> int:
         longest = min(len(self.trail.cells), self.steps)
@@ -213,10 +208,13 @@ class AntGP(Condition):
         tests = len(self.test_trails.trails) if isinstance(self.test_trails, TrailSet) else self.test_count
         return 28 * (self.generations + 1) + 4 * tests + grid + 300 + 300 * self.population * keep
 
-    def prepare(self) -> bool:
+    def probe(self, key: str) -> ScoreProbe:
+        return ScoreProbe(count=4, pellets=len(self.trail.cells))
+
+    def prepare(self) -> None:
         from fastqd.ant import engine
 
-        return engine.prepare(self)
+        engine.prepare(self)
 
     def run(self, seed: int, keep: bool, stop: threading.Event) -> Record:
         from fastqd.ant import engine

@@ -9,6 +9,7 @@ from fastqd.ant import archive
 from fastqd.ant.behaviors import UNKNOWN, Behaviors, carry_over, make_behaviors
 from fastqd.ant.nodes import SIZE_SHIFT, SPAN
 from fastqd.ant.settings import MEASURES, AntGP
+from fastqd.ant.trail import Trail
 from fastqd.ant.walking import ANTS, COPIES, LINE, Walkers, first_pose, lay_food, make_walkers
 from fastqd.core.records import Array
 from fastqd.kernels.grid import Grid, empty_grid
@@ -101,10 +102,14 @@ def _nodes(rules: Any) -> Array:
     return np.empty(region_start(rules, CHAMPION + 1), np.uint32)
 
 
+def pellet_type(trail: Trail) -> Any:
+    return np.uint8 if len(trail.cells) < 256 else np.uint16
+
+
 def start(settings: AntGP, seed: int) -> Run:
     rules, trail, population = _rules(settings, seed), settings.trail, settings.population
     longest = int(rules["longest"])
-    dtype = np.uint8 if len(trail.cells) < 256 else np.uint16
+    dtype = pellet_type(trail)
     gridded = settings.method == "map-elites"
     axes = zip(settings.measures, settings.ranges, settings.bins, strict=True) if gridded else ()
     bins = math.prod(settings.bins) if gridded else 0

@@ -1,7 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
 import _thread
-import atexit
 import gc
 import os
 import sys
@@ -78,7 +77,6 @@ def _collect_garbage_late() -> None:
 
     gc.set_threshold(_FIRST_COLLECTION)
     gc.callbacks.append(collect_sooner)
-    atexit.register(gc.freeze)  # skips the last collections, unless a user's file is run
 
 
 def main() -> None:

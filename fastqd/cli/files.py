@@ -12,6 +12,7 @@ from fastqd.cli.options import (
     Keep,
     Scheduler,
     Seeds,
+    Timeout,
     Where,
     Workers,
     option,
@@ -35,13 +36,14 @@ def extend(
     workers: Workers = None,
     scheduler: Scheduler = None,
     keep: Keep = None,
+    timeout: Timeout = None,
     dry_run: DryRun = False,
 ) -> None:
     """Add seeds to the conditions of a results file."""
     from fastqd.api import extension, load
 
     results = load(file, problem=problem, variation=variation, score=score)
-    plan = extension(results.where(*where) if where else results, seeds or "", keep, everything=not where)
+    plan = extension(results.where(*where) if where else results, seeds or "", keep, timeout, everything=not where)
     show_outcome(execute(plan, file, workers, scheduler, dry_run))
 
 
@@ -58,6 +60,7 @@ def replay(
     score: Function = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    timeout: Timeout = None,
 ) -> None:
     """Recompute runs, and check that they match bit for bit.
 
@@ -73,7 +76,7 @@ def replay(
         results = results.having(np.isin(results.column("seed"), parse_seeds(seeds)))
         if not len(results):
             raise InputError(f"{file} has no run with the seeds {seeds}.")
-    differing = api.replay(results, out, workers=workers, executor=scheduler, command=this_command())
+    differing = api.replay(results, out, workers=workers, executor=scheduler, timeout=timeout, command=this_command())
     for label, seed, names in differing[:_LISTED_MISMATCHES]:
         print(f"Seed {seed} of {label} differs in {', '.join(names)}.")
     print(f"{len(results) - len(differing):,} of {counted(len(results), 'run')} match bit for bit.")

@@ -23,6 +23,7 @@ Scheduler = Annotated[str | None, option("Run on the Dask cluster of this schedu
 Keep = Annotated[
     str | None, option("Store a built-in problem's solutions for seeds below N, or all. Default: 10.", "N")
 ]
+Timeout = Annotated[str | None, option("Stop a run after this long, and count it as failed.", "SECONDS")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="List the runs to do, with time, memory and disk, and stop.")]
 Where = Annotated[
     list[str] | None,

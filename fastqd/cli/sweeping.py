@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fastqd.cli.options import DryRun, Keep, Scheduler, Seeds, Workers, option, this_command
+from fastqd.cli.options import DryRun, Keep, Scheduler, Seeds, Timeout, Workers, option, this_command
 from fastqd.cli.settings import given_settings
 from fastqd.core.errors import RunFailedError
 from fastqd.core.notes import counted, in_bytes, note
@@ -88,14 +88,16 @@ def show_outcome(results: "Results") -> None:
 
 
 def _sweep(
-    experiment: "Experiment", name: str, seeds: str | None, out: Path | None, keep: str | None, *how: Any
+    experiment: "Experiment", name: str, seeds: str | None, out: Path | None, keep: str | None, timeout: Any, *how: Any
 ) -> "Results":
     from fastqd.api import keep_count
     from fastqd.core.seeds import parse_seeds
     from fastqd.sweeps.plan import Plan
+    from fastqd.sweeps.workers import timeout_seconds
 
     chosen = next(value for value in (seeds, experiment.seeds, DEFAULT_SEEDS) if value is not None)
-    plan = Plan(experiment.conditions, parse_seeds(chosen), keep_count(experiment.keep if keep is None else keep))
+    kept = keep_count(experiment.keep if keep is None else keep)
+    plan = Plan(experiment.conditions, parse_seeds(chosen), kept, timeout_seconds(timeout))
     return execute(plan, out or experiment.out or Path(f"{name}.h5"), *how)
 
 
@@ -106,6 +108,7 @@ def _engine_command(name: str, help: str, without: str = "") -> Any:
         workers: Workers = None,
         scheduler: Scheduler = None,
         keep: Keep = None,
+        timeout: Timeout = None,
         dry_run: DryRun = False,
         **settings: Any,
     ) -> None:
@@ -113,7 +116,7 @@ def _engine_command(name: str, help: str, without: str = "") -> Any:
         from fastqd.sweeps.experiment import Experiment, choices_of, expand
 
         experiment = Experiment(expand(ENGINES[name], {"": choices_of(ENGINES[name], given_settings(settings))}))
-        show_outcome(_sweep(experiment, name, seeds, out, keep, workers, scheduler, dry_run))
+        show_outcome(_sweep(experiment, name, seeds, out, keep, timeout, workers, scheduler, dry_run))
 
     offered = [each for each in inspect.signature(command).parameters.values() if each.name != without]
     command.__signature__ = inspect.Signature(offered)  # type: ignore[attr-defined]
@@ -135,6 +138,7 @@ def run(
     workers: Workers = None,
     scheduler: Scheduler = None,
     keep: Keep = None,
+    timeout: Timeout = None,
     dry_run: DryRun = False,
     **settings: Any,
 ) -> None:
@@ -145,7 +149,7 @@ def run(
     from fastqd.sweeps.experiment import read_experiment
 
     planned = read_experiment(experiment, given_settings(settings))
-    show_outcome(_sweep(planned, experiment.stem, seeds, out, keep, workers, scheduler, dry_run))
+    show_outcome(_sweep(planned, experiment.stem, seeds, out, keep, timeout, workers, scheduler, dry_run))
 
 
 def reproduce(
@@ -155,6 +159,7 @@ def reproduce(
     workers: Workers = None,
     scheduler: Scheduler = None,
     keep: Keep = None,
+    timeout: Timeout = None,
     dry_run: DryRun = False,
     report: Annotated[bool, typer.Option(help="Write an HTML report beside the results file.")] = True,
     **settings: Any,
@@ -166,7 +171,9 @@ def reproduce(
     from fastqd.sweeps.experiment import read_experiment
 
     study, changes = study_name(study), given_settings(settings)
-    results = _sweep(read_experiment(study_file(study), changes), study, seeds, out, keep, workers, scheduler, dry_run)
+    results = _sweep(
+        read_experiment(study_file(study), changes), study, seeds, out, keep, timeout, workers, scheduler, dry_run
+    )
 
     from fastqd.analysis.tables import writer
     from fastqd.studies.published import PUBLISHED, beside

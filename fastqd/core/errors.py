@@ -12,6 +12,10 @@ class RunFailedError(Exception):
     """A user's function failed during a run. The message holds its traceback and its input."""
 
 
+class NeedsPythonError(Exception):
+    """A compiled function may not give what Python gives. The arguments are its name and the reason."""
+
+
 class WriteError(Exception):
     """A results file could not be written. What was saved before is whole."""
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Scalar = bool | int | float | str
-# What a user's function returned on each of a few fixed inputs; None where it raised.
+# What a user's function returned on each of a few fixed inputs; None where it raised, and nothing if unknown.
 Probes = list[list[float] | None]
 
 
@@ -76,14 +76,30 @@ class Description:
     contents: dict[str, str] = field(default_factory=dict)
     assets: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def probes(self) -> Probes:
+        """What its functions gave on their probes. Files of fastqd 0.1.0 list them all together."""
+        functions = self.facts.get("functions", {}).values()
+        return self.facts.get("probes") or [result for function in functions for result in function["probes"]]
+
+
+def nearly_equal(one: Array, other: Array) -> bool:
+    """Whether two arrays differ by no more than rounding. A large value in them excuses no error in a small one."""
+    scale = min(1.0, np.abs(one[np.isfinite(one)]).max(initial=0.0))
+    return one.shape == other.shape and bool(np.allclose(one, other, rtol=1e-9, atol=1e-12 * scale, equal_nan=True))
+
 
 def agree(one: Probes, other: Probes) -> bool:
-    """Whether two sets of probes differ by no more than rounding."""
-    if [result and len(result) for result in one] != [result and len(result) for result in other]:
-        return False
-    left, right = (np.array([x for result in results for x in result or ()]) for results in (one, other))
-    scale = np.abs(left[np.isfinite(left)]).max(initial=0.0)
-    return bool(np.allclose(left, right, rtol=1e-9, atol=1e-13 * scale, equal_nan=True))
+    """Whether two functions gave the same on each probe, as far as that is known."""
+    return all(
+        nearly_equal(np.array(left), np.array(right)) if left and right else left == right
+        for left, right in zip(one, other, strict=False)
+        if left != [] and right != []
+    )
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def text_array(text: str) -> Array:

@@ -8,10 +8,9 @@ import abc
 import contextlib
 import contextvars
 import functools
-import hashlib
 import json
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -20,7 +19,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from fastqd.core.errors import InputError, unknown
 from fastqd.core.parsing import choose, real_number, whole_number
-from fastqd.core.records import Array, Description, Record
+from fastqd.core.records import Array, Description, Record, text_digest
 
 MAX_NAME = 200
 
@@ -101,21 +100,17 @@ class Stored(abc.ABC):
 
     @functools.cached_property
     def digest(self) -> str:
-        return _digest(self.identity)
-
-    @property
-    def portable(self) -> bool:
-        """Whether, once captured, it can go to another process."""
-        return True
+        return text_digest(self.identity)
 
     @property
     @abc.abstractmethod
     def asset(self) -> Array:
         """What a results file keeps of it."""
 
-    def captured(self) -> Self:
-        """The value as it is now, safe from later changes to the user's variables."""
-        return self
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What a later sweep needs to tell whether, and how, it has changed."""
+        return {}
 
 
 class Condition(BaseModel):
@@ -129,8 +124,10 @@ class Condition(BaseModel):
     revision: ClassVar[int]  # rises with any change to what a seed gives, or to a default
     loaders: ClassVar[dict[str, Callable[[Any], Any]]]  # of the settings that can name a file
     restorers: ClassVar[dict[str, Callable[[str, str], Any]]] = {}  # from a stored name and text
+    when_absent: ClassVar[dict[str, Any]] = {}  # the values that repeat runs which are older than a setting
 
     name: str = Field("", max_length=MAX_NAME, pattern=r"^[^\x00-\x1f]*$")
+    _given: tuple[str, ...]  # the settings that did not come from a default
 
     def __init__(self, **values: Any) -> None:
         fields = type(self).model_fields
@@ -143,6 +140,7 @@ class Condition(BaseModel):
                 super().__init__(**{key: getattr(self, key) for key in given}, **derived)
         except ValidationError as error:
             raise self._explained(error) from None
+        self._given = tuple(given)
         self.check()
 
     @classmethod
@@ -193,16 +191,13 @@ class Condition(BaseModel):
             key: getattr(self, key) for key, each in self.declared().items() if not each["when"] or self.applies(key)
         }
 
-    def captured(self, memo: dict[int, Any]) -> Self:
-        """A copy whose stored values are captured. `memo` shares them among a sweep's conditions."""
-        changes = {}
-        for key, value in vars(self).items():
-            if isinstance(value, Stored) and self.applies(key):
-                if id(value) not in memo:
-                    memo[id(value)] = value.captured()
-                changes[key] = memo[id(value)]
-        unused = {key: None for key, value in vars(self).items() if isinstance(value, Stored) and key not in changes}
-        return self.model_copy(update=changes | unused)
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """The condition with other settings, checked as they would be in a new one."""
+        return type(self)(**{key: getattr(self, key) for key in self._given} | dict(update or {}))
+
+    def replaced(self, **values: Any) -> Self:
+        """A copy with these values as they are. No default follows them, and nothing checks them."""
+        return super().model_copy(update=values)
 
     def describe(self) -> Description:
         """The condition as it is stored, but for its assets."""
@@ -215,12 +210,14 @@ class Condition(BaseModel):
             for key, value in settings.items()
             if key not in declared or declared[key]["varies"] or value != declared[key]["default"]
         }
-        identity = _digest(json.dumps([self.engine, self.revision, chosen | contents], sort_keys=True))
+        identity = text_digest(json.dumps([self.engine, self.revision, chosen | contents], sort_keys=True))
         defaults = {key: each["default"] for key, each in declared.items()} | self.defaults()
-        facts = {
+        facts: dict[str, Any] = {
             "task": self.task_settings(),
             "defaulted": [key for key, value in settings.items() if key in defaults and value == plain(defaults[key])],
         }
+        if functions := {key: each.facts for key, each in values.items() if isinstance(each, Stored) and each.facts}:
+            facts["functions"] = functions
         return Description(identity, self.engine, self.revision, self.name, settings, facts | self.facts(), contents)
 
     def task_settings(self) -> list[str]:
@@ -250,9 +247,22 @@ class Condition(BaseModel):
         """Whether a sweep keeps the bulky part of this run, when asked for that of the first `keep` seeds."""
         return False
 
+    @property
+    def needs_review(self) -> bool:
+        """Whether `remarks` may have something to say."""
+        return False
+
+    def remarks(self, records: Sequence[Record]) -> list[str]:
+        """Signs in these finished runs that something is declared wrongly."""
+        return []
+
     @abc.abstractmethod
-    def prepare(self) -> bool:
-        """Check and compile the user's functions. Return whether any has to run as Python."""
+    def probe(self, key: str) -> Any:
+        """The `fastqd.functions.trials.Probe` that tries the user's function in this setting."""
+
+    @abc.abstractmethod
+    def prepare(self) -> None:
+        """Compile the user's functions, and say which have to run as Python."""
 
     @abc.abstractmethod
     def run(self, seed: int, keep: bool, stop: threading.Event) -> Record:
@@ -266,7 +276,3 @@ def plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return ("+" if isinstance(value[0], str) else "x").join(map(str, value))
     return value
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

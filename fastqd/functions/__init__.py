@@ -1,1 +1,1 @@
-"""Users' own functions: problems, variations and scores."""
+"""Users' own code: loading it, telling its versions apart, keeping its runs separate and compiling it."""

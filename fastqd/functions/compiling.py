@@ -1,141 +1,114 @@
-"""Turning a user's function into a stage of a search: compiled if possible, else plain Python."""
+"""Compiling a user's function, with its helpers, into a stage of a search."""
 
-import atexit
 import contextlib
-import inspect
+import functools
 import re
 import threading
 import warnings
-import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
-import numpy as np
-from numba.extending import register_jitable
+from numba.extending import is_jitted
 
-from fastqd.core.errors import RunFailedError
-from fastqd.core.notes import note
-from fastqd.core.records import Probes, agree
-from fastqd.functions.files import flush_open_files
-from fastqd.functions.functions import UserFunction, names_in
-from fastqd.functions.probes import legacy_seed, seeded_python
-from fastqd.functions.tracebacks import is_users, users_traceback
-from fastqd.kernels.loop import State, address_of, kind_of, repeat
-from fastqd.kernels.random import seed_numba
+from fastqd.core.records import Array
+from fastqd.functions.function import UserFunction
+from fastqd.functions.snapshot import Copy
+from fastqd.kernels.hooks.guarding import GuardingCompiler
+from fastqd.kernels.hooks.options import NO_C_WRAPPER, NO_PYTHON_WRAPPER
+from fastqd.kernels.loop import address_of, kind_of
 
-# As in NumPy, a division by zero gives inf or NaN, which the search discards.
-_OPTIONS = {"boundscheck": True, "error_model": "numpy"}
+Stage = Callable[[Any], int]
 
-_lock = threading.RLock()
-_registered: weakref.WeakSet[Any] = weakref.WeakSet()
+_OPTIONS = {"boundscheck": True, "error_model": "numpy", **NO_C_WRAPPER, **NO_PYTHON_WRAPPER}
+_KEPT = 64  # compiled functions, in each process
 
 
 @dataclass(frozen=True)
-class UserStage:
-    plain: Callable[[Any], int]
-    compiled: Callable[[Any], int] | None
-    given: Callable[[Any], str]  # the input that the function was last given, from the state
+class Adapter:
+    """How an engine calls one kind of function."""
+
+    key: Hashable  # equal for conditions that can share a compiled stage
+    build: Callable[[Any], Stage]  # from the function, plain or compiled, to a stage of the same kind
+    example: Callable[[], Any]  # makes a state, for its types
+    given: Callable[[Any], str]  # from the state after an error, the input that the function was last given
+    # From a finished search and a way to run the stage once, its results where the search went.
+    sample: Callable[[Any, Callable[[Any], Any]], Array]
+
+
+class Compiled(NamedTuple):
+    stage: Stage
+    plain: Stage  # the same as Python, to check it against
+
+
+_lock = threading.Lock()
+_compiled: dict[Hashable, Compiled | str] = {}
 
 
 def jit(function: Any) -> Any:
-    return numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    """Compile fastqd's own code around a user's function."""
+    return numba.njit(**_OPTIONS)(function)
 
 
-def _allow_helpers(function: Any) -> None:
-    """Let Numba compile the user's plain functions that this one calls."""
-    names = set(names_in(function.__code__))
-    values = [cell.cell_contents for cell in function.__closure__ or ()]
-    values += [value for name, value in function.__globals__.items() if name in names]
-    for module in [value for value in values if inspect.ismodule(value)]:
-        values += [value for name, value in vars(module).items() if name in names]
-    for value in values:
-        if inspect.isfunction(value) and is_users(value.__code__.co_filename) and value not in _registered:
-            _registered.add(value)
-            register_jitable(**_OPTIONS)(value)
-            _allow_helpers(value)
+def define(source: str, **names: Any) -> Any:
+    """The function `generated` in this source. Numba can neither pass **keywords nor loop over a mixed tuple."""
+    exec(compile(source, __file__, "exec"), names)
+    return names["generated"]
 
 
-def _obstacle(error: Exception) -> str:
+def caller(function: Any, parameters: str, arguments: str, keywords: Mapping[str, str] | None = None) -> Any:
+    """A function of `parameters` that calls the user's with these expressions. It is compiled if that one is."""
+    partial = function if isinstance(function, functools.partial) else functools.partial(function)
+    leading = {f"argument_{position}": value for position, value in enumerate(partial.args)}
+    bound = {f"keyword_{name}": value for name, value in partial.keywords.items()}
+    named = {name: f"keyword_{name}" for name in partial.keywords} | dict(keywords or {})
+    call = ", ".join([*leading, arguments, *(f"{name}={value}" for name, value in named.items())])
+    generated = define(f"def generated({parameters}): return f({call})", f=partial.func, **leading, **bound)
+    return jit(generated) if is_jitted(partial.func) else generated
+
+
+def _compiled_root(copy: Copy, key: str) -> Any:
+    """Put a compiled form in place of each plain function, wherever another can call it."""
+    compiled = {id(each): numba.njit(pipeline_class=GuardingCompiler, **_OPTIONS)(each) for each in copy.functions}
+    for module in copy.modules:
+        vars(module).update({name: compiled[id(each)] for name, each in vars(module).items() if id(each) in compiled})
+    for cell in (cell for function in copy.functions for cell in function.__closure__ or ()):
+        with contextlib.suppress(ValueError):  # not yet assigned
+            cell.cell_contents = compiled.get(id(cell.cell_contents), cell.cell_contents)
+    root = copy.roots[key]
+    function = root.func if isinstance(root, functools.partial) else root
+    if id(function) not in compiled:
+        raise TypeError("it is not a plain function")
+    if isinstance(root, functools.partial):
+        return functools.partial(compiled[id(function)], *root.args, **root.keywords)
+    return compiled[id(function)]
+
+
+def _cause(error: Exception) -> str:
     """The line of Numba's long message that names the cause."""
     lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
     useful = [line for line in lines if line and not line.startswith("Failed in")]
     useful = [re.sub(r"Module\(<module '([\w.]+)'.*", r"\1", line) for line in useful]
-    return f"Numba cannot compile it ({(useful or [type(error).__name__])[0][:120].rstrip('.:')})"
+    return (useful or [type(error).__name__])[0][:120].rstrip(".:")
 
 
-def _compile(user: UserFunction, build: Any, probe: Any, example: Any) -> tuple[Any, str]:
-    """The compiled stage, or None and the reason."""
-    if not user.compile:
-        return None, "it says compile=False"
+def _compile(user: UserFunction, adapter: Adapter) -> Compiled | str:
+    snapshot, key = user.capture.snapshot, user.capture.key
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", numba.NumbaWarning)
-            _allow_helpers(user.function)
-            if user.compiled is None:
-                user.compiled = jit(user.function)
-            stage = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(build(user.compiled))
-            address_of(stage, kind_of(example()))
+        with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
+            stage = jit(adapter.build(_compiled_root(snapshot.copy(), key)))
+            address_of(stage, kind_of(adapter.example()))
     except Exception as error:
-        return None, _obstacle(error)
-    seed_numba(legacy_seed(0))
-    if not agree(probe(user.compiled), probe(user.function)):
-        return None, "Numba's version of it gives other results"
-    return stage, ""
+        return f"Numba cannot compile it ({_cause(error)})"
+    return Compiled(stage, adapter.build(snapshot.copy().roots[key]))
 
 
-def user_stage(
-    user: UserFunction,
-    key: Hashable,
-    build: Callable[[Any], Callable[[Any], int]],
-    probe: Callable[[Any], Probes],
-    example: Callable[[], Any],
-    given: Callable[[Any], str],
-) -> UserStage:
-    """The stage that `build` makes of the function, made once for each `key`.
-
-    `probe` tries the plain or the compiled function, and `example` makes a state for its types.
-    """
+def compiled(user: UserFunction, adapter: Adapter) -> Compiled | str:
+    """The function's stage, or the reason why it cannot be compiled. A process compiles each content once."""
     with _lock:
-        if key not in user.stages:
-            compiled, reason = _compile(user, build, probe, example)
-            if reason and all(stage.compiled for stage in user.stages.values()):
-                note(f"{user.name} runs as Python, which is slower: {reason}.")
-                atexit.unregister(flush_open_files)
-                atexit.register(flush_open_files)
-            user.stages[key] = UserStage(build(user.function), compiled, given)
-        stage: UserStage = user.stages[key]
-        return stage
-
-
-def search(
-    stages: Sequence[Any],
-    state: State,
-    stop: threading.Event,
-    seed: int,
-    enlarge: Callable[[State], State] | None = None,
-) -> State:
-    """`loop.repeat`, for stages of which some may be a user's."""
-    users = [stage for stage in stages if isinstance(stage, UserStage)]
-    if not users:
-        return repeat(stages, state, stop, enlarge)
-
-    def explain(position: int, state: State, error: BaseException) -> None:
-        stage = stages[position]
-        if not isinstance(stage, UserStage):
-            return
-        given = stage.given(state)
-        if stage.compiled:  # its errors have no traceback, so meet the error again in Python
-            try:
-                with seeded_python(seed):
-                    stage.plain(state)
-            except Exception as plain_error:
-                error, given = plain_error, stage.given(state)
-        raise RunFailedError(f"{users_traceback(error)}\nwith {given}") from None
-
-    seed_numba(legacy_seed(seed))
-    runnable = [(stage.compiled or stage.plain) if isinstance(stage, UserStage) else stage for stage in stages]
-    in_python = any(stage.compiled is None for stage in users)
-    with seeded_python(seed) if in_python else contextlib.nullcontext(), np.errstate(all="ignore"):
-        return repeat(runnable, state, stop, enlarge, explain)
+        key = tuple(user.capture.parts.items()), adapter.key
+        _compiled[key] = _compiled.pop(key, "") or _compile(user, adapter)
+        if len(_compiled) > _KEPT:
+            del _compiled[next(iter(_compiled))]
+        return _compiled[key]

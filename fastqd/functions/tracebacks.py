@@ -1,22 +1,9 @@
-"""Telling the user's code from the rest, and showing errors in it."""
+"""Showing errors in the user's code."""
 
-import site
-import sysconfig
 import traceback
 from pathlib import Path
 
-_PACKAGE = str(Path(__file__).parents[1])
-_INSTALLED = (
-    _PACKAGE,
-    site.getusersitepackages(),
-    *site.getsitepackages(),
-    *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib")),
-)
-
-
-def is_users(file: str) -> bool:
-    """Whether a source file is the user's own, as opposed to part of an installed package."""
-    return not file.startswith("<frozen") and not any(Path(file).is_relative_to(root) for root in _INSTALLED)
+from fastqd.functions.origins import is_users
 
 
 def users_traceback(error: BaseException) -> str:

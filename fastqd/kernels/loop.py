@@ -44,6 +44,11 @@ def _advance(addresses: Array, state: Any, cursor: Array, rounds: int) -> int:
     return NEXT
 
 
+def finish(state: Any) -> int:
+    """The last stage of a list that is to run once."""
+    return DONE
+
+
 _types: dict[Kind, Any] = {}
 
 

@@ -5,26 +5,23 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import is_jitted, overload
+from numba.extending import overload
 
 from fastqd.core.records import Array
-from fastqd.functions.compiling import UserStage, jit, user_stage
-from fastqd.functions.functions import UserFunction
-from fastqd.kernels.loop import NEXT
+from fastqd.functions.compiling import Adapter, Stage, caller, define
+from fastqd.functions.function import UserFunction
+from fastqd.functions.running import Calls
+from fastqd.functions.seeding import users_generator
+from fastqd.kernels.loop import NEXT, finish, repeat
 from fastqd.qd import state
 from fastqd.qd.settings import MapElites
-from fastqd.qd.state import Search
-from fastqd.qd.user import Problem, checked_result
+from fastqd.qd.state import Search, evaluate_all
+from fastqd.qd.user import SUPPLIED, Problem, checked_result
+from fastqd.qd.variation import parents_and_mates
 
-Stage = Callable[[Search], int]
-
+# A compiled function is checked against Python on at least this many elites, and on one for so many evaluations.
+_SAMPLE, _EVALUATIONS_FOR_EACH = 16, 16_000
 _WRONG_COUNT = "The function returned the wrong number of values."
-
-
-def _define(source: str, **names: Any) -> Any:
-    """Generated code: Numba can neither loop over a tuple of mixed types nor pass **keywords."""
-    exec(compile(source, __file__, "exec"), names)
-    return names["generated"]
 
 
 def _keep_one(result: Any, objectives: Array, measures: Array, child: int) -> None:
@@ -45,7 +42,7 @@ def _keeper(values: Any, target: str, bare: bool, check: str = "False") -> Any:
         columns = ["values.T" if isinstance(values, types.Array) else "values"]
         check += f" or len({columns[0]}) != len(measures)"
         body = f"for axis in range(len(measures)): measures[axis, {target}] = {columns[0]}[axis]"
-    return _define(
+    return define(
         "def generated(result, objectives, measures, at):\n"
         "    objective, values = result\n"
         f"    if {check}: raise ValueError({_WRONG_COUNT!r})\n"
@@ -64,14 +61,13 @@ def _compiled_keep_all(result: Any, objectives: Any, measures: Any, at: Any) -> 
     return _keeper(result[1], ":at", isinstance(result[1], types.Array) and result[1].ndim == 1, "len(objective) != at")
 
 
-def _arguments(settings: MapElites, user: UserFunction) -> str:
-    """The call's keywords. Numbers come from an array, so one compilation serves all their values."""
-    order, parameters = list(settings.parameters()), settings.parameters(user)
-    keywords = [f"{name}={name}" for name in ("rng", "other") if name in user.keywords]
-    for name, value in parameters.items():
+def _keywords(settings: MapElites, user: UserFunction) -> dict[str, str]:
+    """The call's keywords, as source. Numbers come from an array, so one compilation serves all their values."""
+    order, keywords = list(settings.parameters()), {name: name for name in SUPPLIED if name in user.keywords}
+    for name, value in settings.parameters(user).items():
         number = f"{type(value).__name__}(parameters[{order.index(name)}])"
-        keywords.append(f"{name}={value!r}" if isinstance(value, str) else f"{name}={number}")
-    return ", ".join(keywords)
+        keywords[name] = repr(value) if isinstance(value, str) else number
+    return keywords
 
 
 def _one_by_one(call: Any) -> Stage:
@@ -125,24 +121,43 @@ def solution_at(search: Search, child: int) -> list[float]:
     return list(search.children[child * dimension : (child + 1) * dimension].tolist())
 
 
-def stage_for(settings: MapElites, user: UserFunction) -> UserStage:
-    arguments = _arguments(settings, user)
-    batched = isinstance(user, Problem) and user.vectorized
-    loop = _all_at_once if batched else _one_by_one if isinstance(user, Problem) else _varying
+def _sample_size(search: Search) -> int:
+    return max(_SAMPLE, int(search.rules["evaluations"]) // _EVALUATIONS_FOR_EACH)
 
-    def build(function: Any) -> Stage:
-        call = _define(f"def generated(x, other, rng, parameters): return f(x, {arguments})", f=function)
-        return loop(jit(call) if is_jitted(function) else call)
+
+def _evaluated_elites(search: Search, evaluate: Callable[[Search], Any]) -> Array:
+    """The results for elites from the best to the worst."""
+    grid, filled = search.grid, int(search.grid.filled[0])
+    ranks = np.unique(np.linspace(0, filled - 1, min(filled, _sample_size(search))).astype(int))
+    slots = np.argsort(-grid.quality[grid.bin[:filled]])[ranks]
+    solutions = search.elites[slots, : search.rules["dimension"]]
+    return np.column_stack(evaluate_all(search._replace(rng=users_generator(0)), evaluate, solutions))
+
+
+def _varied_elites(search: Search, vary: Callable[[Search], Any]) -> Array:
+    search.now["count"] = min(_sample_size(search), len(search.places))
+    vary(repeat([parents_and_mates, finish], search)._replace(rng=users_generator(0)))
+    return search.children[: search.now["count"] * search.rules["dimension"]].copy()
+
+
+def _adapter(settings: MapElites, user: UserFunction) -> Adapter:
+    keywords, is_problem = _keywords(settings, user), isinstance(user, Problem)
+    batched = isinstance(user, Problem) and user.vectorized
+    loop = _all_at_once if batched else _one_by_one if is_problem else _varying
 
     def given(search: Search) -> str:
         label = f"a batch of {search.now['count']} solutions, the first" if batched else "the solution"
         return f"{label} {solution_at(search, 0 if batched else search.now['row'])}"
 
-    return user_stage(
-        user,
-        key=arguments,
-        build=build,
-        probe=lambda function: settings.probes(user, function),
+    return Adapter(
+        key=(loop, *keywords.items()),
+        build=lambda function: loop(caller(function, "x, other, rng, parameters", "x", keywords)),
         example=lambda: state.start(MapElites(evaluations=1, bins="1x1"), 0),
         given=given,
+        sample=_evaluated_elites if is_problem else _varied_elites,
     )
+
+
+def calls_of(settings: MapElites) -> Calls:
+    values = {"problem": settings.problem, "variation": settings.variation}
+    return {key: (user, _adapter(settings, user)) for key, user in values.items() if isinstance(user, UserFunction)}

@@ -52,6 +52,22 @@ def find_cells(search: Search) -> int:
     return NEXT
 
 
+@stage
+def note_losses(search: Search) -> int:
+    """Count the children that were discarded for their measures alone, and keep the extremes of those."""
+    for child in range(search.now.count):
+        if rarely(search.places[child] == DISCARDED) and np.isfinite(search.objectives[child]):
+            finite = True
+            for axis in range(len(search.axes)):
+                finite &= np.isfinite(search.measures[axis, child])
+            search.now.outside += finite
+            for axis in range(len(search.axes) if finite else 0):
+                measure = search.measures[axis, child]
+                search.losses[axis, 0] = min(search.losses[axis, 0], measure)
+                search.losses[axis, 1] = max(search.losses[axis, 1], measure)
+    return NEXT
+
+
 @inline
 def _list_hopefuls(search: Search, hopefuls: Array) -> int:
     """Count the discards, and list the children that beat their bin's elite, without a branch to mispredict."""

@@ -3,6 +3,7 @@
 Samples come from a Cholesky factor U of the covariance, C = U'U, which costs far less than its
 eigenvectors. Sampling, factoring and the covariance update are all sums of scaled rows, so one vector
 loop serves them. It needs no BLAS, and so no threads of its own, and gives the same bits everywhere.
+The covariance is of genes divided by their scales, so that genes in very different units leave it well conditioned.
 """
 
 from typing import Any
@@ -71,9 +72,10 @@ def sample(search: Search) -> int:
         # lands where the next child begins.
         for i in range((dimension - 1) // WIDE * WIDE, -1, -WIDE):
             band = (COVARIANCE + dimension) * stride + i
+            sigma = load(search.scales, i, WIDE) * emitter[NUMBERS, SIGMA]
             for child in range(first, min(first + share, count)):
                 step = _combine(noise, child * dimension, min(i + WIDE, dimension), emitter, band, stride)
-                moved = fma(step, emitter[NUMBERS, SIGMA], load(emitter, MEAN * stride + i, WIDE))
+                moved = fma(step, sigma, load(emitter, MEAN * stride + i, WIDE))
                 store(search.children, child * dimension + i, moved)
     clip_children(search)
     return NEXT
@@ -206,7 +208,9 @@ def adapt(search: Search) -> int:
         for k in range(parents):
             child = search.children[int(order[k]) * dimension :]
             for i in range(dimension):
-                steps[u64(k * stride + i)] = (child[i] - emitter[MEAN, i]) / emitter[NUMBERS, SIGMA]
+                steps[u64(k * stride + i)] = (child[i] - emitter[MEAN, i]) / (
+                    emitter[NUMBERS, SIGMA] * search.scales[i]
+                )
         lively = abs(gains[0] - gains[share - 1]) >= MIN_SPAN or tiers[0] != tiers[share - 1]
         if not (lively and _update(emitter, dimension, weights, steps, gains)):
             filled = search.grid.filled[0]

@@ -12,8 +12,9 @@ from fastqd.qd.state import LINE, STEPS, WIDE, Search, stream
 
 @inline
 def _add_noise(search: Search, span: Span) -> None:
-    (first, gene, step, chosen), sigma, clips = span, search.rules.sigma, search.rules.clips
+    (first, gene, step, chosen), clips = span, search.rules.clips
     for i in range(0, WIDE, LINE):
+        sigma = load(search.sigmas, gene + i, LINE)
         moved = load(search.children, first + i, LINE) + dealt(search.terms, step, chosen, i) * sigma
         store(search.children, first + i, clip(moved, *bounds_at(search, gene + i)) if clips else moved)
 
@@ -22,7 +23,7 @@ def _add_noise(search: Search, span: Span) -> None:
 def _inherit_with_noise(search: Search, on_line: bool) -> None:
     """When every gene mutates, one pass does it all, and the next elites arrive while it computes."""
     children, elites, chances, pieces = search.children, search.elites, search.terms, search.indices
-    dimension, count, sigma, key = search.rules.dimension, search.now.count, search.rules.sigma, stream(search, STEPS)
+    dimension, count, key = search.rules.dimension, search.now.count, stream(search, STEPS)
     together = 2 * max(1, BLOCK // 2 // dimension)
     for first in range(0, count, together):
         last = min(first + together, count)
@@ -34,6 +35,7 @@ def _inherit_with_noise(search: Search, on_line: bool) -> None:
                 if on_line:
                     prefetch(elites, next_mate + i)
                 noise = variates(chances, pieces, search.normal, (child - first) * dimension + i)
+                sigma = load(search.sigmas, i, LINE)
                 store(children, child * dimension + i, inherited(elites, lineage, i, on_line) + noise * sigma)
 
 

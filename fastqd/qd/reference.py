@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastqd.core.records import Array
-from fastqd.kernels.loop import DONE, repeat
+from fastqd.kernels.loop import finish, repeat
 from fastqd.qd import landscapes, state
 from fastqd.qd.archive import end_batch, find_bins, insert
 from fastqd.qd.settings import MapElites
@@ -29,14 +29,7 @@ def evaluate(problem: str, solutions: Array) -> tuple[Array, Array]:
     batch = min(count, 1 << 16)
     bins = (1,) * min(2, dimension)
     search = state.start(MapElites(problem=problem, dimension=dimension, bins=bins, batch=batch, initial=batch), 0)
-    objectives, measures = np.empty(count), np.empty((count, len(bins)))
-    for first in range(0, count, batch):
-        piece = solutions[first : first + batch]
-        search.children[: piece.size], search.now["count"] = piece.ravel(), len(piece)
-        repeat([stage_of(problem), lambda _: DONE], search)
-        objectives[first : first + batch] = search.objectives[: len(piece)]
-        measures[first : first + batch] = search.measures[:, : len(piece)].T
-    return objectives, measures
+    return state.evaluate_all(search, functools.partial(repeat, [stage_of(problem), finish]), solutions)
 
 
 def _term(problem: str) -> Callable[[Array], Array]:

@@ -5,7 +5,7 @@ import functools
 import inspect
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -13,13 +13,15 @@ from pydantic import BeforeValidator
 
 from fastqd.core.errors import InputError, unknown
 from fastqd.core.notes import note_once
-from fastqd.core.parsing import choose, real_number, whole_number
+from fastqd.core.parsing import choose, keyword, real_number, whole_number
 from fastqd.core.records import Array, Record, Scalar
 from fastqd.core.settings import Condition, Count, Real, Shape, one_of, setting
-from fastqd.functions.functions import UserFunction, import_object
-from fastqd.functions.probes import repeatable
+from fastqd.functions.function import UserFunction, parameter_name
+from fastqd.functions.loading import import_object
+from fastqd.functions.trials import Probe
+from fastqd.qd.losses import remarks
 from fastqd.qd.problems import LANDSCAPES, Domain, Landscape, domain_of
-from fastqd.qd.user import SUPPLIED, Problem, parameters_of, probe_problem, probe_variation
+from fastqd.qd.user import SUPPLIED, Problem, ProblemProbe, VariationProbe, parameters_of
 
 VARIATIONS = ("polynomial", "gaussian", "iso-line", "cma-me", "cma-mae", "random")
 CMA = ("cma-me", "cma-mae")
@@ -31,10 +33,15 @@ MAX_GRID_MEASURES, MAX_CVT_MEASURES = 6, 20
 MAX_CELLS, MAX_CELLS_OF_MANY_MEASURES = 100_000, 25_000
 MAX_CMA_DIMENSION = MAX_CMA_BATCH = 2_000
 CHECKPOINTS = 100
+MAX_SIGMA, MAX_REEVALUATIONS = 10**12, 1_000_000
+
+# The default step on a user's bounded problem, as a share of each gene's range. `benchmarks.steps` compares others.
+SHARES = {"gaussian": "10%", "iso-line": "1%", "cma-me": "20%", "cma-mae": "20%"}
 
 # A parameter with one of these names, or a setting's, is stored with the prefix param_.
 _COLUMNS = {"condition", "condition_id", "seed", "error", "reliability", "coverage", "qd_score", "best", "mean"}
 _COLUMNS |= {"discards", "minimize", "engine", "revision", "id", "name", "description", "label", "sweep", "failed"}
+_COLUMNS |= {"samples", "qd_score_error", *(f"apparent_{name}" for name in ("qd_score", "coverage", "best", "mean"))}
 
 
 def _is_reference(value: Any) -> bool:
@@ -46,11 +53,32 @@ def _problem(value: Any) -> Problem | str:
     if callable(value) and not isinstance(value, Problem):
         name = getattr(value, "__name__", "The function")
         raise InputError(f"{name} needs the decorator @fastqd.problem(measures=..., bounds=...).")
-    return value if isinstance(value, Problem) else choose("problem", value, tuple(LANDSCAPES))
+    return value.as_of_now() if isinstance(value, Problem) else choose("problem", value, tuple(LANDSCAPES))
 
 
 def _variation(value: Any) -> UserFunction | str:
     return UserFunction.of(value) if callable(value) or _is_reference(value) else choose("variation", value, VARIATIONS)
+
+
+def _step(value: Any) -> float:
+    if not 0 <= real_number(value) <= MAX_SIGMA:
+        raise ValueError(f"it must be from 0 to {MAX_SIGMA:,}")
+    return real_number(value)
+
+
+def _sigma(value: Any) -> float | str | tuple[float, ...]:
+    """One number, a percentage of each gene's range, or a number for each gene."""
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return f"{_step(value.strip()[:-1]):.12g}%"
+    steps = tuple(map(_step, value.lower().split("x") if isinstance(value, str) else np.ravel(value).tolist()))
+    return steps[0] if len(steps) == 1 else steps
+
+
+def _reevaluations(value: Any) -> int | str:
+    with contextlib.suppress(ValueError):
+        if keyword(value) == "auto" or 0 <= whole_number(value) <= MAX_REEVALUATIONS:
+            return "auto" if keyword(value) == "auto" else whole_number(value)
+    raise ValueError(f"it must be auto, or a whole number from 0 to {MAX_REEVALUATIONS:,}")
 
 
 def _parameter(name: str, value: Any, default: Any) -> Scalar:
@@ -86,6 +114,7 @@ class MapElites(Condition):
     engine = "map-elites"
     revision = 1
     loaders: ClassVar[dict[str, Callable[[Any], Any]]] = {"problem": _problem, "variation": _variation}
+    when_absent: ClassVar[dict[str, Any]] = {"reevaluations": 0}
 
     problem: Annotated[Problem | str, BeforeValidator(_problem)] = setting(
         "rastrigin", f"Your own, as file.py:name, or one of {', '.join(LANDSCAPES)}.", task=True
@@ -136,15 +165,15 @@ class MapElites(Condition):
     eta: Real = setting(
         10.0, "Polynomial mutation's crowding; more means smaller steps.", 0, 10**6, _kinds("polynomial")
     )
-    sigma: Real = setting(
+    sigma: Annotated[float | str | tuple[float, ...], BeforeValidator(_sigma)] = setting(
         1.0,
-        "The standard deviation of a step, in the genes' units.",
-        0,
-        10**12,
-        _kinds("gaussian", "iso-line", *CMA),
-        varies=f"1, or {_OWN}",
+        "The standard deviation of a step: in the genes' units, for each gene as 0.1x20x3, or as 5% of each range.",
+        when=_kinds("gaussian", "iso-line", *CMA),
+        varies=f"1, or {_OWN}; a share of each range on your own",
     )
-    line_sigma: Real = setting(0.2, "The same along the line to another elite.", 0, 1000, _kinds("iso-line"))
+    line_sigma: Real = setting(
+        0.2, "The same along the line to another elite, as a share of the way.", 0, 1000, _kinds("iso-line")
+    )
     emitters: Count = setting(15, "CMA searches that share each batch.", 1, 10_000, _kinds(*CMA))
     learning_rate: Real = setting(0.01, "How fast a bin's threshold follows its solutions.", 0, 1, _kinds("cma-mae"))
     reference: Annotated[str, one_of(("exact", "run", "none"))] = setting(
@@ -153,6 +182,11 @@ class MapElites(Condition):
         varies="exact, where there is one",
         task=True,
     )
+    reevaluations: Annotated[int | str, BeforeValidator(_reevaluations)] = setting(
+        "auto",
+        "Samples of each elite that score a noisy problem; auto takes about a tenth of the budget, and 0 none.",
+        when={"landscape": (None,)},
+    )
     params: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies it
 
     def __init__(self, **values: Any) -> None:
@@ -160,7 +194,8 @@ class MapElites(Condition):
         extra = {key: values.pop(key) for key in values.keys() - type(self).model_fields.keys()}
         if not isinstance(values.get("params") or {}, dict):
             raise InputError("params must map each parameter's name to its value.")
-        super().__init__(**values | {"params": (values.get("params") or {}) | extra})
+        params = {parameter_name(name): value for name, value in ((values.get("params") or {}) | extra).items()}
+        super().__init__(**values | {"params": params})
         for name in (self.parameters().keys() & values.keys()) - self.params.keys():
             note_once(
                 f"{name} is taken as fastqd's setting. To set your function's parameter, use --param {name}=X, "
@@ -202,6 +237,14 @@ class MapElites(Condition):
         return (self.cells,) if self.cells else self.bins
 
     @property
+    def sigmas(self) -> Array:
+        """The standard deviation of a step, by gene."""
+        if isinstance(self.sigma, str):
+            ranges = np.diff(self.domain.bounds or ((0, 1),)).ravel()
+            return np.resize(float(self.sigma[:-1]) / 100 * ranges, self.dimension)
+        return np.resize(self.sigma, self.dimension)
+
+    @property
     def first_batch(self) -> int:
         return min(self.initial if self.applies("initial") else self.batch, self.evaluations)
 
@@ -238,6 +281,8 @@ class MapElites(Condition):
         if isinstance(self.problem, Problem):
             count = len(self.domain.measures)
             values |= {"dimension": self.problem.dimension or 10, "bins": (round(4096 ** (1 / max(2, count))),) * count}
+            if bounded and self.variation_kind in SHARES:
+                values["sigma"] = SHARES[self.variation_kind]
         return values | (landscape.defaults if landscape else {})
 
     def check(self) -> None:
@@ -296,6 +341,12 @@ class MapElites(Condition):
             raise InputError(f"The grid has {math.prod(self.bins):,} bins; the limit is {MAX_BINS:,}.")
 
     def _check_variation(self) -> None:
+        if self.applies("sigma") and isinstance(self.sigma, str) and self.domain.bounds is None:
+            raise InputError(f"sigma cannot be {self.sigma}, as this problem has no bounds; give a number.")
+        if self.applies("sigma") and isinstance(self.sigma, tuple) and len(self.sigma) != self.dimension:
+            raise InputError(
+                f"sigma has {len(self.sigma)} numbers; give one, or one for each of {self.dimension} genes."
+            )
         if self.variation not in CMA:
             return
         if self.batch % self.emitters or not 4 <= self.batch // self.emitters <= MAX_CMA_BATCH:
@@ -304,25 +355,21 @@ class MapElites(Condition):
             )
         if self.dimension > MAX_CMA_DIMENSION:
             raise InputError(f"CMA takes a dimension of at most {MAX_CMA_DIMENSION:,}; use another variation.")
-        if self.sigma == 0:
+        if not self.sigmas.all():
             raise InputError("CMA needs a sigma above 0.")
         if self.variation == "cma-mae" and self.domain.worst is None:
             raise InputError("cma-mae starts its thresholds at the worst objective; add worst=... to @fastqd.problem.")
 
-    def probes(self, user: UserFunction, function: Any) -> Any:
-        """Try `function`, the plain or the compiled form of one of the user's."""
-        if isinstance(user, Problem):
-            return probe_problem(user, function, self.dimension, self.parameters(user))
-        return probe_variation(user, function, self.domain, self.dimension, self.parameters(user))
+    def probe(self, key: str) -> Probe:
+        user = getattr(self, key)
+        supplied = tuple(name for name in SUPPLIED if name in user.keywords)
+        inputs = self.domain, self.dimension, tuple(self.parameters(user).items()), supplied
+        return ProblemProbe(2, *inputs, user.vectorized) if key == "problem" else VariationProbe(2, *inputs)
 
     def facts(self) -> dict[str, Any]:
         domain = self.domain
         facts: dict[str, Any] = {"minimize": domain.minimize, "worst": domain.worst, "measures": domain.measures}
         if self.functions:
-            probes = (
-                repeatable(user.name, functools.partial(self.probes, user, user.function)) for user in self.functions
-            )
-            facts["probes"] = [result for results in probes for result in results]
             own = self.parameters(self.problem) if isinstance(self.problem, Problem) else ()
             facts["problem_parameters"] = [self.column_of(name) for name in own]
             facts["parameters"] = {self.column_of(name): name for name in self.parameters()}
@@ -333,7 +380,7 @@ class MapElites(Condition):
 
     def shortened(self, share: float) -> tuple["MapElites", float]:
         evaluations = max(1, int(share * self.evaluations))
-        return self.model_copy(update={"evaluations": evaluations}), evaluations / self.evaluations
+        return self.replaced(evaluations=evaluations), evaluations / self.evaluations
 
     def _slots(self) -> int:
         return min(math.prod(self.shape), self.evaluations)
@@ -351,8 +398,15 @@ class MapElites(Condition):
     def keeps(self, seed: int, keep: int) -> bool:
         return bool(self.functions) or seed < keep
 
-    def prepare(self) -> bool:
-        return bool(_engine().prepare(self))
+    @property
+    def needs_review(self) -> bool:
+        return isinstance(self.problem, Problem)
+
+    def remarks(self, records: Sequence[Record]) -> list[str]:
+        return remarks(self.describe(), records) if self.needs_review else []
+
+    def prepare(self) -> None:
+        _engine().prepare(self)
 
     def run(self, seed: int, keep: bool, stop: threading.Event) -> Record:
         record: Record = _engine().run(self, seed, keep, stop)

@@ -1,12 +1,13 @@
 """Everything that a MAP-Elites run holds between stages."""
 
 import math
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastqd.core.records import Array
-from fastqd.functions.probes import users_generator
+from fastqd.functions.seeding import users_generator
 from fastqd.kernels.grid import PADDING, Grid, empty_grid
 from fastqd.kernels.jit import aligned, fields, inline
 from fastqd.kernels.random import draw, key_of
@@ -26,6 +27,7 @@ START, PARENTS, MATES, STEPS, CHOICES, LINES, RESTARTS, REDRAWS = range(8)
 CURVES = {"evaluations": np.int64, "reliability": float, "coverage": float, "qd_score": float, "best": float}
 CHECKPOINT = np.dtype([*CURVES.items(), ("mean", float), ("batch", np.int64)])
 
+_RULES = ("dimension", "evaluations", "batch", "mutation_rate", "eta", "line_sigma", "emitters", "learning_rate")
 _NO_GENERATOR = np.random.default_rng(0)  # a placeholder, for runs without a user's function
 
 
@@ -33,6 +35,9 @@ class Search(NamedTuple):
     rules: Any  # the settings, as kernels read them
     now: Any  # counters; `now.count` is the size of this batch
     bounds: Array  # low and high, by gene, repeated so that a flat loop can start at any gene
+    sigmas: Array  # by gene, repeated in the same way
+    scales: Array  # the same as shares of the largest, for CMA
+    losses: Array  # by measure: its range, widened to take in the children that were outside it
     normal: Array  # the table for normal variates
     peaked: Array  # the same for polynomial mutation's steps
     children: Array  # flat, a solution after another
@@ -68,6 +73,24 @@ def stream(search: Search, purpose: int) -> Any:
     return draw(draw(search.rules.key, search.now.batch), purpose)
 
 
+def in_batches(search: Search, solutions: Array) -> Iterator[slice]:
+    """Make each piece of these solutions the search's batch in turn."""
+    for first in range(0, len(solutions), size := len(search.places)):
+        piece = solutions[first : first + size]
+        search.children[: piece.size], search.now["count"] = piece.ravel(), len(piece)
+        yield slice(first, first + len(piece))
+
+
+def evaluate_all(search: Search, evaluate: Callable[[Search], Any], solutions: Array) -> tuple[Array, Array]:
+    """The objectives (n,) and measures (n, measures) of solutions (n, dimension). It overwrites the batch."""
+    objectives, measures = np.empty(len(solutions)), np.empty((len(solutions), len(search.measures)))
+    for rows in in_batches(search, solutions):
+        evaluate(search)
+        count = search.now["count"]
+        objectives[rows], measures[rows] = search.objectives[:count], search.measures[:, :count].T
+    return objectives, measures
+
+
 def padded(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
@@ -95,6 +118,9 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
     limits = np.array(domain.bounds or ((-np.inf, np.inf),))
     bounds = aligned(2, padded(dimension + WIDE, LINE))
     bounds[:] = np.resize(limits, bounds.T.shape).T
+    sigmas = aligned(bounds.shape[1])
+    sigmas[:] = np.resize(settings.sigmas, len(sigmas))
+    alike = (limits == limits[0]).all() and (sigmas == sigmas[0]).all()
     counts = (1,) * measures if settings.cells else settings.bins
     numbers = [0 if isinstance(value, str) else value for value in settings.parameters().values()]
     stride = padded(dimension, WIDE) + LINE  # an odd number of lines, so that rows spread over the cache
@@ -104,16 +130,22 @@ def start(settings: MapElites, seed: int, reference: Array | None = None, key: i
             total_bins=bins,
             uniform=settings.start == "uniform",
             clips=settings.clips,
-            shift=0 if (limits == limits[0]).all() else WIDE % dimension,  # in `bounds`, from span to span
+            shift=0 if alike else WIDE % dimension,  # in `bounds`, from span to span
             annealing=settings.variation == "cma-mae",
             sign=domain.sign,
             worst=worst,
             floor=float(quality.min()),
             reference_bins=int(np.count_nonzero(quality < np.inf)),
-            **{name: value for name, value in vars(settings).items() if isinstance(value, int | float)},
+            sigma=float(sigmas.max()),
+            **{name: getattr(settings, name) for name in _RULES},
         ),
-        now=fields(batch=0, count=settings.first_batch, evaluations=0, discards=0, checkpoint=0, row=0, strays=0),
+        now=fields(
+            batch=0, count=settings.first_batch, evaluations=0, discards=0, outside=0, checkpoint=0, row=0, strays=0
+        ),
         bounds=bounds,
+        sigmas=sigmas,
+        scales=sigmas / (sigmas.max() or 1.0),
+        losses=np.array(domain.measures),
         normal=table_of(NORMAL),
         peaked=table_of(settings.eta),
         children=aligned(batch * dimension + 4 * WIDE),

@@ -109,13 +109,14 @@ class Results:
         return self._reading(lambda stored, _: stored.asset(digest), self.rows[:0]) if digest else None
 
     def _recomputed(self, description: Description, seed: int, stored: Record) -> Record:
-        import threading
-
+        from fastqd.functions.sandbox import closing_idle
+        from fastqd.sweeps.attempts import Terms, run_once
         from fastqd.sweeps.replay import differences
         from fastqd.sweeps.restore import Restorer
 
         restore = lambda latest, _: Restorer(latest, self.functions).condition(description)  # noqa: E731
-        record = self._reading(restore, self.rows[:0]).run(seed, True, threading.Event())
+        with closing_idle():
+            record = run_once(self._reading(restore, self.rows[:0]), seed, True, Terms())
         if names := differences(stored, record):
             raise InputError(f"Seed {seed} no longer gives its stored {names[0]}, so its extras cannot be recomputed.")
         return record

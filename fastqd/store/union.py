@@ -86,8 +86,8 @@ class Union:
             finished = set(np.unique(contents.runs["condition"][~contents.runs["failed"]]).tolist())
             for row, new in enumerate(contents.conditions):
                 old = joined.setdefault(new.id, new)
-                if row in finished and new.id in proven and "probes" in new.facts:
-                    if not agree(old.facts["probes"], new.facts["probes"]):
+                if row in finished and new.id in proven and new.probes:
+                    if not agree(old.probes, new.probes):
                         raise InputError(
                             f"{proven[new.id]} and {source.name} ran one function with different helpers or data, "
                             "so their runs cannot be pooled."

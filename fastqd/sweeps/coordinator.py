@@ -17,7 +17,8 @@ from tqdm import tqdm
 from fastqd.core.errors import InputError, StoppedError
 from fastqd.core.notes import counted, note
 from fastqd.core.records import Array, digest_of
-from fastqd.core.settings import Condition, Stored
+from fastqd.core.settings import Condition
+from fastqd.functions.capturing import functions_of
 from fastqd.store.contents import Batch, Finished, Source
 from fastqd.store.journal import Journal, writing_to
 from fastqd.store.union import Union, existing_sources, parts_folder, parts_of, sources_of
@@ -44,19 +45,18 @@ class Where:
         return worker_count(self.workers) if self.executor is None else 0
 
     def pool(self, conditions: Iterable[Condition], stop: threading.Event) -> contextlib.AbstractContextManager[Pool]:
-        conditions = list(conditions)
-        in_python = sum(condition.prepare() for condition in conditions) > 0
-        stored = (value for condition in conditions for value in vars(condition).values() if isinstance(value, Stored))
-        stuck = next((value.name for value in stored if not value.portable), None)
+        stuck = None
+        for condition in conditions:
+            condition.prepare()
+            stuck = next((each for each in functions_of(condition).values() if each.capture.snapshot.stays_here), stuck)
         executor, workers = self.executor, worker_count(self.workers)
-        if executor is None:
-            if stuck and in_python and workers > 1:
-                note(f"{stuck} uses something that cannot be pickled, such as an open file, so it runs on one core.")
-            processes = in_python and workers > 1 and not stuck
-            return local_pool(workers if processes or not in_python else 1, processes, stop)
-        shares_memory = isinstance(executor, ThreadPoolExecutor)
+        shares_memory = executor is None or isinstance(executor, ThreadPoolExecutor)
         if stuck and not shares_memory:
-            raise InputError(f"{stuck} uses something that cannot be pickled, such as an open file; open it inside.")
+            raise InputError(f"{stuck.name} cannot go to another process. {stuck.capture.snapshot.advice}")
+        if stuck:
+            note(f"{stuck.name} runs in this process, one run at a time. {stuck.capture.snapshot.advice}")
+        if executor is None:
+            return local_pool(workers, stop)
         if isinstance(executor, str) or hasattr(executor, "get_executor"):
             return dask_pool(executor)
         if not hasattr(executor, "submit"):
@@ -116,7 +116,7 @@ def _finished_runs(plan: Plan, pool: Pool, stop: threading.Event, progress: bool
     entries = plan.entries
     jobs = (job for job in plan.jobs() if entries[job.entry].succeeded or entries[job.entry].failures < GIVE_UP_AFTER)
     with progress_bar(plan.total, plan.total - plan.remaining, progress) as bar:
-        for results in dispatch(pool, [entry.condition for entry in entries], jobs, plan.remaining, stop):
+        for results in dispatch(pool, [entry.condition for entry in entries], jobs, plan.remaining, stop, plan.timeout):
             for job, record in results:
                 entries[job.entry].succeeded |= not record.failed
                 entries[job.entry].failures += record.failed

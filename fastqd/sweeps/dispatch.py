@@ -9,8 +9,8 @@ from itertools import islice
 from fastqd.core.errors import InputError, WorkerError
 from fastqd.core.records import Record
 from fastqd.core.settings import Condition
-from fastqd.core.version import __version__
-from fastqd.sweeps.workers import CHUNK_SECONDS, Job, Pool, run_chunk
+from fastqd.sweeps.attempts import CHUNK_SECONDS, Job, Terms, run_chunk
+from fastqd.sweeps.workers import Pool
 
 _MAX_CHUNK = 500
 _POLL_SECONDS = 0.1
@@ -29,7 +29,7 @@ def _result(future: Chunk) -> tuple[list[Record], float]:
 
 
 def dispatch(
-    pool: Pool, conditions: Sequence[Condition], jobs: Iterator[Job], count: int, stop: threading.Event
+    pool: Pool, conditions: Sequence[Condition], jobs: Iterator[Job], count: int, stop: threading.Event, timeout: float
 ) -> Iterator[list[tuple[Job, Record]]]:
     """Yield the runs that have finished, at least ten times a second, until all have or `stop` is set."""
     in_flight: dict[Chunk, list[Job]] = {}
@@ -45,7 +45,7 @@ def dispatch(
                 if not chunk:
                     break
                 needed = {job.entry: conditions[job.entry] for job in chunk}
-                in_flight[pool.executor.submit(run_chunk, __version__, needed, chunk, pool.stop)] = chunk
+                in_flight[pool.executor.submit(run_chunk, needed, chunk, Terms(timeout, slots == 1, pool.stop))] = chunk
                 count -= len(chunk)
             if not in_flight:
                 return

@@ -14,10 +14,12 @@ from fastqd.core.errors import InputError, unknown
 from fastqd.core.notes import note
 from fastqd.core.parsing import choose
 from fastqd.core.settings import Condition, path_of, paths_relative_to, read_text
+from fastqd.functions.loading import loading_each_file_once
 from fastqd.sweeps.engines import ENGINES
 
 MAX_CONDITIONS = 100_000
 _OWN_KEYS = ("engine", "seeds", "out", "keep", "conditions")
+_COMMAS_IN_A_PATH = 8
 
 Choices = dict[str, list[Any]]  # the values of each setting, with their files already read
 
@@ -30,11 +32,27 @@ class Experiment:
     keep: Any = None
 
 
+def _names_a_file(text: str) -> bool:
+    file, _, name = text.strip().rpartition(":")
+    return os.path.isfile(path_of(text.strip())) or (name.isidentifier() and os.path.isfile(path_of(file)))
+
+
+def _items(key: str, text: str) -> list[str]:
+    """A comma list's items. A comma in the path of an existing file is part of that path."""
+    pieces, items = text.split(","), []
+    while pieces:
+        counts = range(min(len(pieces), _COMMAS_IN_A_PATH + 1), 1, -1)
+        count = next((count for count in counts if _names_a_file(",".join(pieces[:count]))), 1)
+        if count == 1 and re.search(r"\d,0\d\d", ",".join(pieces[:2])):
+            raise InputError(f"A comma makes a list, so {key} cannot be {text}; write 1000, 1_000 or 1e3.")
+        items.append(",".join(pieces[:count]).strip())
+        del pieces[:count]
+    return items
+
+
 def _values(key: str, value: Any) -> list[Any]:
-    if isinstance(value, str) and "," in value and not os.path.isfile(path_of(value)):
-        if re.search(r"\d,0\d\d", value):
-            raise InputError(f"A comma makes a list, so {key} cannot be {value}; write 1000, 1_000 or 1e3.")
-        value = [item.strip() for item in value.split(",")]
+    if isinstance(value, str) and "," in value:
+        value = _items(key, value)
     values = value if isinstance(value, list) else [value]
     if not values or "" in values:
         raise InputError(f"{key} has an empty value; give one, or leave the setting out.")
@@ -47,7 +65,8 @@ def choices_of(engine: type[Condition], settings: Mapping[str, Any]) -> Choices:
     if not isinstance(parameters := settings.get("params", {}), dict):
         raise InputError("params must be a table of a function's parameters, such as params.noise = 0.1.")
     flat |= {f"params.{name}": value for name, value in parameters.items()}
-    return {key: [engine.loaded(key, item) for item in _values(key, value)] for key, value in flat.items()}
+    with loading_each_file_once():
+        return {key: [engine.loaded(key, item) for item in _values(key, value)] for key, value in flat.items()}
 
 
 def _condition(engine: type[Condition], name: str, values: dict[str, Any]) -> Condition:
@@ -120,7 +139,8 @@ def read_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     text = read_text(path, "experiment file", 1 << 26)
     try:
         given = {key: value for key, value in (overrides or {}).items() if value is not None}
-        return _experiment(tomllib.loads(text), path.parent, given)
+        with loading_each_file_once():
+            return _experiment(tomllib.loads(text), path.parent, given)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid TOML: {error}.") from None
     except InputError as error:

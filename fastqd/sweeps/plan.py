@@ -2,27 +2,29 @@
 
 import dataclasses
 import shutil
-import threading
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import psutil
 
 from fastqd.core.errors import InputError
 from fastqd.core.notes import in_bytes, note
-from fastqd.core.records import Array, Description, agree
+from fastqd.core.records import Array, Description
 from fastqd.core.seeds import MAX_RUNS
-from fastqd.core.settings import Condition
+from fastqd.core.settings import Condition, plain
+from fastqd.functions.capturing import capture_all, functions_of
+from fastqd.functions.function import UserFunction
 from fastqd.store.labels import labels_of
 from fastqd.store.union import Union
+from fastqd.sweeps.attempts import Job, Terms, attempt, needs_sandbox
 from fastqd.sweeps.experiment import MAX_CONDITIONS
-from fastqd.sweeps.workers import Job, attempt
+from fastqd.sweeps.limits import free_memory
+from fastqd.sweeps.versions import Versions
 
 _BASE_MEMORY = 300_000_000  # Python, Numba and the runs that wait to be saved
+_SANDBOX_MEMORY = 200_000_000
 _INDEX_BYTES = 400  # for each run, while a file is merged
 _TIMED_CONDITIONS = 12
 
@@ -38,10 +40,13 @@ class Entry:
     failures: int = 0
 
 
-def _distinct(conditions: Iterable[Condition]) -> dict[str, tuple[Condition, Description]]:
-    memo: dict[int, Any] = {}
-    found: dict[str, tuple[Condition, Description]] = {}
-    given = list(conditions)  # this keeps alive the objects whose ids `memo` holds
+def _made_alike(one: Condition, other: Condition) -> bool:
+    """Whether two conditions differ in nothing but their names, and which objects their functions are."""
+    values = [{key: plain(value) for key, value in vars(each).items() if key != "name"} for each in (one, other)]
+    return one is not other and values[0] == values[1]
+
+
+def _distinct(given: list[Condition], timeout: float) -> list[tuple[Condition, Description]]:
     if not 1 <= len(given) <= MAX_CONDITIONS:
         raise InputError(f"A sweep takes from 1 to {MAX_CONDITIONS:,} conditions, not {len(given):,}.")
     for condition in given:
@@ -49,29 +54,29 @@ def _distinct(conditions: Iterable[Condition]) -> dict[str, tuple[Condition, Des
             raise InputError(f"{condition!r} is not a condition; use fastqd.AntGP(...) or fastqd.MapElites(...).")
         if condition.engine != given[0].engine:
             raise InputError("A sweep runs one engine; sweep the AntGP and the MapElites conditions into two files.")
-        captured = condition.captured(memo)
+    found: dict[str, tuple[Condition, Condition, Description]] = {}
+    for condition, captured in zip(given, capture_all(given, timeout), strict=True):
         description = captured.describe()
-        first = found.setdefault(description.id, (captured, description))[1]
-        if not agree(first.facts.get("probes", []), description.facts.get("probes", [])):
+        first, _, known = found.setdefault(description.id, (condition, captured, description))
+        if (functions := functions_of(condition)) and _made_alike(first, condition):
             raise InputError(
-                "Two of these functions have the same code but other data; tell them apart by a parameter."
+                f"Two of these conditions have the same settings and the same {' and '.join(functions)}. If a loop "
+                "changed a list, an array or a file in between, both see its last state; use a parameter instead."
             )
-        if first.name != description.name:
-            if "probes" in description.facts:
-                raise InputError(
-                    f"{first.name!r} and {description.name!r} have the same function and settings, and globals are "
-                    "read when the sweep starts; tell them apart by a parameter."
-                )
-            note(f"The conditions {first.name!r} and {description.name!r} are the same, so only the first is run.")
-    return found
+        if (known.name, known.settings) != (description.name, description.settings):
+            one, other = labels_of([known, description])
+            note(f"The conditions {one!r} and {other!r} are the same, so only the first is run.")
+    return [(captured, description) for _, captured, description in found.values()]
 
 
 class Plan:
-    def __init__(self, conditions: Iterable[Condition], seeds: Array, keep: int) -> None:
-        self.seeds, self.keep = seeds, keep
-        self.entries = [
-            Entry(condition, description, seeds) for condition, description in _distinct(conditions).values()
-        ]
+    def __init__(self, conditions: Iterable[Condition], seeds: Array, keep: int, timeout: float = 0) -> None:
+        self.seeds, self.keep, self.timeout = seeds, keep, timeout
+        given = list(conditions)
+        self.entries = [Entry(condition, description, seeds) for condition, description in _distinct(given, timeout)]
+        self.functions: dict[str, list[UserFunction]] = {}  # by setting, as the user gave them
+        for key, function in dict.fromkeys(item for each in given for item in functions_of(each).items()):
+            self.functions.setdefault(key, []).append(function)
         self.engine = self.entries[0].description.engine
         self.total, self.stored_runs = len(self.entries) * len(seeds), 0
         if self.total > MAX_RUNS:
@@ -93,6 +98,7 @@ class Plan:
         self.stored_runs = len(stored.runs["seed"])
         rows = {condition.id: row for row, condition in enumerate(stored.conditions)}
         starts = np.searchsorted(stored.runs["condition"], np.arange(len(rows) + 1))
+        self._settle_versions(stored)
         for entry in self.entries:
             if (row := rows.get(entry.description.id)) is None:
                 continue
@@ -100,12 +106,16 @@ class Plan:
             done = stored.runs["seed"][runs][~stored.runs["failed"][runs]]
             entry.succeeded, entry.seeds = bool(len(done)), np.setdiff1d(self.seeds, done, assume_unique=True)
             if entry.succeeded:
-                if not agree(old.facts.get("probes", []), entry.description.facts.get("probes", [])):
-                    raise InputError(
-                        f"The function of {labels_of(stored.conditions)[row]} now gives other results than it did for "
-                        f"{name}, so a helper, a global or its data has changed; undo that, or name another file."
-                    )
                 entry.description = dataclasses.replace(old, name=entry.description.name or old.name)
+
+    def _settle_versions(self, stored: Union) -> None:
+        entries = [entry for entry in self.entries if functions_of(entry.condition)]
+        if entries:
+            versions = Versions(stored, self.timeout)
+            for entry in entries:
+                entry.condition = versions.settled(entry.condition)
+                entry.description = entry.condition.describe()
+                versions.note_changes(entry.condition)
 
     def jobs(self) -> Iterator[Job]:
         """A slice of seeds from each condition in turn, so that a partial file is balanced."""
@@ -126,14 +136,16 @@ class Plan:
         return total
 
     def memory(self, workers: int) -> int:
-        largest = max((entry.condition.memory() for entry in self.pending), default=0)
+        terms = Terms(self.timeout, alone=workers == 1)
+        conditions = [entry.condition for entry in self.pending]
+        largest = max((each.memory() + _SANDBOX_MEMORY * needs_sandbox(each, terms) for each in conditions), default=0)
         return (
             _BASE_MEMORY + _INDEX_BYTES * (self.stored_runs + self.remaining) + min(workers, self.remaining) * largest
         )
 
     def check_room(self, workers: int, out: Path | None, stored_bytes: int) -> None:
         """Refuse a sweep that cannot fit. `workers` counts those on this machine."""
-        needed, free = self.memory(workers) + self.disk() * (out is None), psutil.virtual_memory().available
+        needed, free = self.memory(workers) + self.disk() * (out is None), free_memory()
         if needed > free:
             advice = "use fewer workers or smaller settings" if out else "write it to a file, or use smaller settings"
             raise InputError(
@@ -153,18 +165,19 @@ class Plan:
         pending = self.pending
         groups = np.array_split(np.arange(len(pending)), min(len(pending), _TIMED_CONDITIONS)) if pending else []
         return sum(
-            _seconds_per_run(pending[group[len(group) // 2]].condition) * sum(len(pending[i].seeds) for i in group)
+            _seconds_per_run(pending[group[len(group) // 2]].condition, Terms(self.timeout))
+            * sum(len(pending[i].seeds) for i in group)
             for group in groups
         )
 
 
-def _seconds_per_run(condition: Condition) -> float:
+def _seconds_per_run(condition: Condition, terms: Terms) -> float:
     asked = 1e-12
-    attempt(condition.shortened(asked)[0], 0, False, threading.Event())  # compiles
+    attempt(condition.shortened(asked)[0], 0, False, terms)  # compiles
     while True:
         short, share = condition.shortened(asked)
         began = time.perf_counter()
-        attempt(short, 0, False, threading.Event())
+        attempt(short, 0, False, terms)
         seconds = time.perf_counter() - began
         if seconds > 0.1 or asked == 1:
             return seconds / share

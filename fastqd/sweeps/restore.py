@@ -4,80 +4,115 @@ A file holds the text of a user's function only for people to read. It is never 
 function again, and it must be the same one.
 """
 
+import itertools
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastqd.core.errors import InputError
-from fastqd.core.records import Array, Description, Record, agree
+from fastqd.core.records import Array, Description, Record
 from fastqd.core.settings import Condition
-from fastqd.functions.functions import UserFunction
+from fastqd.functions.capturing import Capturer, functions_of
+from fastqd.functions.function import UserFunction
 from fastqd.store.union import Union
+from fastqd.sweeps.attempts import Job
 from fastqd.sweeps.coordinator import Where, progress_bar
 from fastqd.sweeps.dispatch import dispatch
 from fastqd.sweeps.engines import ENGINES
-from fastqd.sweeps.workers import Job
+from fastqd.sweeps.versions import Versions, facts_of, what_changed
 
 Functions = Mapping[str, Sequence[UserFunction]]  # by setting: those that the user has given
 
 
 class Restorer:
-    def __init__(self, stored: Union, functions: Functions) -> None:
+    def __init__(self, stored: Union, functions: Functions, timeout: float = 0) -> None:
         if stored.engine not in ENGINES:
             raise InputError(f"This fastqd has no engine {stored.engine!r}; upgrade it.")
-        self.stored, self.engine, self.functions = stored, ENGINES[stored.engine], functions
+        self.stored, self.engine, self.functions, self.timeout = stored, ENGINES[stored.engine], functions, timeout
+        self._capturer = Capturer([each for given in functions.values() for each in given], timeout)
         self._values: dict[tuple[str, str], Any] = {}
 
-    def _content(self, description: Description, key: str) -> Any:
-        name, digest = str(description.settings[key]), description.assets[key]
-        if key in self.engine.restorers:
-            if (name, digest) not in self._values:
-                text = self.stored.asset(digest).tobytes().decode()
-                self._values[name, digest] = self.engine.restorers[key](name, text)
-            return self._values[name, digest]
-        for function in self.functions.get(key, ()):
-            if function.digest == description.contents[key]:
-                return function
-        if self.functions.get(key):
-            raise InputError(f"The {key} given is not the {name} of these runs: its code or its declaration differs.")
-        raise InputError(f"These runs used your {key} {name}; give it again with --{key} FILE.py:{name}.")
+    @cached_property
+    def _versions(self) -> Versions:
+        return Versions(self.stored, self.timeout)
 
-    def condition(self, description: Description) -> Condition:
+    def _from_asset(self, description: Description, key: str) -> Any:
+        name, digest = str(description.settings[key]), description.assets[key]
+        if (name, digest) not in self._values:
+            self._values[name, digest] = self.engine.restorers[key](name, self.stored.asset(digest).tobytes().decode())
+        return self._values[name, digest]
+
+    def _candidates(self, description: Description, key: str) -> list[UserFunction]:
+        """The given functions that may be the stored one, with those of its name first."""
+        name = description.settings[key]
+        if not self.functions.get(key):
+            raise InputError(f"These runs used your {key} {name}; give it again with --{key} FILE.py:{name}.")
+        candidates = sorted(self.functions[key], key=lambda function: function.name != name)
+        if facts_of(description, key):
+            return candidates
+        if candidates[0].name != name:
+            raise InputError(f"These runs used your {key} {name}, and none of that name is given.")
+        return candidates[:1]
+
+    def _settings(self, description: Description) -> dict[str, Any]:
+        """All but the user's functions."""
+        values: dict[str, Any] = {}
+        for key, value in description.settings.items():
+            if key in description.contents:
+                values |= {key: self._from_asset(description, key)} if key in self.engine.restorers else {}
+            elif key in self.engine.loaders and not str(value).replace("-", "").replace("+", "").isalpha():
+                # A stored name must never be taken for a file to read or run.
+                raise InputError(f"{self.stored.sources[0].name} is damaged: {value!r} is no {key}.")
+            else:
+                values[key] = value
+        if parameters := description.facts.get("parameters"):
+            values["params"] = {name: values.pop(column) for column, name in parameters.items()}
+        return values
+
+    def _with(self, description: Description, values: dict[str, Any], functions: dict[str, UserFunction]) -> Condition:
+        condition = self.engine(name=description.name, **values, **functions).replaced(**functions)
+        condition = self._versions.settled(self._capturer.captured(condition))
+        for key, function in functions_of(condition).items():
+            if facts_of(description, key) and function.digest != description.contents[key]:
+                changed = what_changed(function, description, key)
+                raise InputError(f"The {key} given is not the {description.settings[key]} of these runs: {changed}.")
+        return condition
+
+    def condition(self, description: Description, as_stored: bool = True) -> Condition:
+        """A setting that is newer than the runs has the value that repeats them `as_stored`, or else its default."""
         if description.revision != self.engine.revision:
             raise InputError(
                 f"These runs come from revision {description.revision} of the engine, and this fastqd has revision "
                 f"{self.engine.revision}; use the release in the file's provenance."
             )
-        values: dict[str, Any] = dict(description.settings)
-        for key, value in values.items():
-            # A stored name must never be taken for a file to read or run.
-            if key in description.contents:
-                values[key] = self._content(description, key)
-            elif key in self.engine.loaders and not str(value).replace("-", "").isalpha():
-                raise InputError(f"{self.stored.sources[0].name} is damaged: {value!r} is no {key}.")
-        if parameters := description.facts.get("parameters"):
-            values["params"] = {name: values.pop(column) for column, name in parameters.items()}
-        condition = self.engine(name=description.name, **values)
-        if "probes" in description.facts and not agree(description.facts["probes"], condition.facts()["probes"]):
-            raise InputError("The function now gives other results, so a helper, a global or its data has changed.")
-        return condition
+        values = (self.engine.when_absent if as_stored else {}) | self._settings(description)
+        keys = [key for key in description.contents if key not in self.engine.restorers]
+        if not keys:
+            return self.engine(name=description.name, **values)
+        errors = []
+        for functions in itertools.product(*(self._candidates(description, key) for key in keys)):
+            try:
+                return self._with(description, values, dict(zip(keys, functions, strict=True)))
+            except InputError as error:
+                errors.append(error)
+        raise errors[0]
 
 
 def recompute(
     restorer: Restorer, rows: Array, keep: Array, where: Where, progress: bool
 ) -> Iterator[tuple[Array, list[Record]]]:
     """Run these rows of the file again. Yield some rows and their new records at a time."""
-    stored, stop, memo = restorer.stored, threading.Event(), dict[int, Any]()
+    stored, stop = restorer.stored, threading.Event()
     used, entries = np.unique(stored.runs["condition"][rows], return_inverse=True)
-    restored = [restorer.condition(stored.conditions[row]) for row in used]
-    conditions = [condition.captured(memo) for condition in restored]
+    conditions = [restorer.condition(stored.conditions[row]) for row in used]
     seeds, starts = stored.runs["seed"][rows], np.searchsorted(entries, np.arange(len(used) + 1))
     jobs = (Job(int(entry), int(seed), bool(kept)) for entry, seed, kept in zip(entries, seeds, keep, strict=True))
     with where.pool(conditions, stop) as pool, progress_bar(len(rows), 0, progress) as bar:
         try:
-            for results in dispatch(pool, conditions, jobs, len(rows), stop):
+            for results in dispatch(pool, conditions, jobs, len(rows), stop, restorer.timeout):
                 places = [
                     starts[job.entry] + np.searchsorted(seeds[starts[job.entry] : starts[job.entry + 1]], job.seed)
                     for job, _ in results

@@ -96,7 +96,7 @@ def terraces(x):
     return np.nan if x[2] < 5.1 else np.inf if x[2] > 5.9 else np.floor(x[1] / 20), (x[0], x[1])
 
 
-@pytest.mark.parametrize("variation", ["polynomial", "gaussian"])
+@pytest.mark.parametrize("variation", ["polynomial", "gaussian", "iso-line"])
 def test_own_bounds_ties_and_discards(variation):
     run = check(problem=terraces, variation=variation, evaluate=lambda x: zip(*map(terraces, x), strict=True))
     assert run.discards > 0

@@ -163,16 +163,13 @@ def test_a_function_with_its_own_generator_is_named_and_can_be_resumed(capsys):
     assert "cannot be replayed" in capsys.readouterr().err
 
 
-def test_likely_mistakes_are_named(capsys):
-    @fastqd.problem(bounds=(-1, 1), measures=[(0, 0.5)] * 2, worst=100, compile=False)
+def test_a_parameter_with_the_name_of_a_setting_is_pointed_out(capsys):
+    @fastqd.problem(**BOX)
     def muddled(x, sigma=1.0):
         return sigma * (x * x).sum(), x[:2]
 
-    sweep(small_elites(problem=muddled, variation="gaussian", sigma=3), workers=1)
-    notes = capsys.readouterr().err
-    assert all(words in notes for words in ("--param sigma=X", "check the measures", "check worst and minimize"))
-    with pytest.raises(fastqd.InputError, match="globals are read when the sweep starts"):
-        sweep([small_elites(problem=muddled, name=name) for name in "ab"])
+    assert small_elites(problem=muddled, variation="gaussian", sigma=3).parameters() == {"sigma": 1.0}
+    assert "--param sigma=X" in capsys.readouterr().err
 
 
 def toward(parent, other, rng, share=0.5):
@@ -237,7 +234,7 @@ def logged(x, stop_at=0):
     log, calls = log or open("log.txt", "a"), calls + 1
     log.write(".")
     if calls == stop_at:
-        os.kill(os.getpid(), signal.SIGINT)
+        os.kill(os.getppid(), signal.SIGINT)
         time.sleep(60)
     return x[0], x[1]
 """
@@ -245,7 +242,7 @@ def logged(x, stop_at=0):
 
 @pytest.mark.parametrize(
     ("options", "status", "calls"),
-    [("--workers 1", 0, 1000), ("--workers 2", 0, 1000), ("--workers 1 --param stop_at=700", 130, 700)],
+    [("--workers 1", 0, 1000), ("--workers 2", 0, 1000), ("--workers 1 --param stop_at=200", 130, 200)],
 )
 def test_a_file_that_a_function_opens_on_first_use_is_flushed(options, status, calls):
     Path("logged.py").write_text(OPENED_ON_FIRST_USE)

@@ -112,15 +112,13 @@ def mine(x):
 """
 
 
-def test_a_problems_identity_is_its_code_and_its_probes(cli):
-    def again(text, status=0):
+def test_a_file_with_two_versions_of_a_problem_extends_the_one_that_is_given(cli):
+    def again(text):
         Path("mine.py").write_text(text)
-        return cli(f"{ELITES} --problem mine.py:mine --seeds 2 --workers 1 -o a.h5", status=status).err
+        return cli(f"{ELITES} --problem mine.py:mine --seeds 2 --workers 1 -o a.h5").err
 
     again(PROBLEM)
     assert "already has" in again(PROBLEM.replace("    return", "    # a comment\n    return"))
-    assert "now gives other results" in again(PROBLEM.replace("SHIFT = 1", "SHIFT = 2"), status=2)
-    assert "now gives other results" in cli("replay a.h5 --problem mine.py:mine", status=2).err
     again(PROBLEM.replace("+ SHIFT", "- SHIFT"))
     assert len(set(fastqd.load("a.h5").labels)) == 2
     for command in ("replay a.h5", "extend a.h5 --seeds 3"):

@@ -28,6 +28,8 @@ class Search:
     def __init__(self, s, domain, evaluate, seed, centroids=None):
         self.s, self.domain, self.evaluate, self.seed, self.centroids = s, domain, evaluate, seed, centroids
         self.low, self.high = np.broadcast_to(domain.bounds or (-np.inf, np.inf), (s.dimension, 2)).T
+        self.sigmas = s.sigma if isinstance(s.sigma, float) else float(s.sigma[:-1]) / 100 * (self.high - self.low)
+        self.sigmas = np.broadcast_to(self.sigmas, s.dimension)
         self.sign = -1 if domain.minimize else 1
         self.elites, self.thresholds, self.emitters = {}, {}, []
         self.batch = self.discards = 0
@@ -51,7 +53,7 @@ class Search:
         genes = [gene for i, gene in enumerate(np.ndindex(x.shape)) if coin(self.key(CHOICES), i, s.mutation_rate)]
         for i, gene in enumerate(genes):
             if s.variation == "gaussian":
-                x[gene] += s.sigma * normal(self.key(STEPS), i)
+                x[gene] += self.sigmas[gene[1]] * normal(self.key(STEPS), i)
                 continue
             low, high, number = self.low[gene[1]], self.high[gene[1]], signed_unit(self.key(STEPS), i)
             step = np.sign(number) * (1 - abs(number) ** (1 / (s.eta + 1)))
@@ -74,7 +76,7 @@ class Search:
         parents = self.picked(PARENTS, count)
         if s.variation == "iso-line":
             line = s.line_sigma * self.normals(LINES, count, 1) * (self.picked(MATES, count) - parents)
-            return parents + line + s.sigma * self.normals(STEPS, count, s.dimension)
+            return parents + line + self.sigmas * self.normals(STEPS, count, s.dimension)
         return self.mutated(parents)
 
     def place_of(self, objective, measures):

@@ -1,0 +1,248 @@
+"""Users' functions as they were at one moment, from which each run takes a private copy.
+
+A copy has modules of its own, which hold only the globals that the functions reach. So no run sees what another
+did to a counter or a generator, and a process that shares no disk with this one can run it.
+"""
+
+import builtins
+import contextlib
+import contextvars
+import ctypes
+import functools
+import io
+import linecache
+import marshal
+import os
+import pickle
+import pkgutil
+import platform
+import sys
+import types
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from fastqd.functions.content import LOCKS, SINGLETONS, Content, Namespace, is_jitted, is_output_file, library_of
+from fastqd.functions.loading import Home, run_file
+from fastqd.functions.origins import is_users_module, location_of
+
+_CACHED_FUNCTION = type(functools.cache(len))
+_FUNCTION_ATTRIBUTES = ("__defaults__", "__kwdefaults__", "__dict__", "__name__", "__qualname__", "__module__")
+
+
+@dataclass
+class Copy:
+    """A private copy of the functions. It may be changed freely."""
+
+    roots: dict[str, Any] = field(default_factory=dict)  # by the setting that each function is the value of
+    functions: list[types.FunctionType] = field(default_factory=list)  # all the user's, helpers and methods too
+    modules: list[types.ModuleType] = field(default_factory=list)
+
+
+_building: contextvars.ContextVar[Copy] = contextvars.ContextVar("building")
+
+
+class _Call:
+    """A call that unpickling will make."""
+
+    def __init__(self, function: Any, *arguments: Any) -> None:
+        self.recipe = function, arguments
+
+    def __reduce__(self) -> Any:
+        return self.recipe
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _set_attributes(target: Any, attributes: Mapping[str, Any]) -> None:
+    for name, value in attributes.items():
+        setattr(target, name, value)
+
+
+def _new_module(name: str, attributes: Mapping[str, Any]) -> types.ModuleType:
+    module = types.ModuleType(name)
+    vars(module).update(attributes, __builtins__=dict(vars(builtins)))
+    _building.get().modules.append(module)
+    return module
+
+
+def _new_function(code: types.CodeType, module: types.ModuleType, closure: Any) -> types.FunctionType:
+    function = types.FunctionType(code, vars(module), closure=closure)
+    _building.get().functions.append(function)
+    return function
+
+
+def _new_cell() -> types.CellType:
+    return types.CellType()
+
+
+def _new_cache(function: Any, options: dict[str, Any]) -> Any:
+    return functools.lru_cache(**options)(function)
+
+
+def _file_recipe(file: Any) -> Any:
+    """A copy of a log file adds to the end of it."""
+    if isinstance(file.name, int) or not os.path.isfile(file.name):
+        raise pickle.PicklingError("Only a file on the disk can be opened again.")
+    file.flush()
+    mode, encoding = ("ab", None) if "b" in file.mode else ("a", file.encoding)
+    return open, (os.path.abspath(file.name), mode, 1 if encoding else 0, encoding)
+
+
+def _library_recipe(library: ctypes.CDLL) -> Any:
+    name = os.path.abspath(library._name) if library._name and os.path.isfile(library._name) else library._name
+    functions = {key: value for key, value in vars(library).items() if library_of(value)}
+    return type(library), (name,), functions, None, None, _set_attributes
+
+
+def _is_from_the_user(value: Any) -> bool:
+    """Whether pickle would look for it in a module of the user's, which another process may not have."""
+    namespace = getattr(sys.modules.get(value.__module__), "__dict__", {})
+    return location_of(namespace).endswith(".py") and is_users_module(namespace)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, stream: io.BytesIO, contents: list[Content], shared: Mapping[int, Any]) -> None:
+        super().__init__(stream)
+        self.lines: dict[str, list[str]] = {}  # for tracebacks on another machine
+        self.classes = {each for content in contents for each in content.classes}
+        self.shared = shared
+        self.modules = {
+            key: _Call(_new_module, str(namespace.get("__name__")), _module_attributes(namespace))
+            for content in contents
+            for key, namespace in content.namespaces.items()
+        }
+
+    def persistent_id(self, value: Any) -> int | None:
+        return id(value) if id(value) in self.shared else None
+
+    def reducer_override(self, value: Any) -> Any:
+        return self._code_recipe(value) or self._resource_recipe(value) or super().reducer_override(value)
+
+    def _code_recipe(self, value: Any) -> Any:
+        if isinstance(value, types.ModuleType) and id(vars(value)) in self.modules:
+            return _same, (self.modules[id(vars(value))],)
+        if isinstance(value, types.FunctionType) and id(value.__globals__) in self.modules:
+            arguments = value.__code__, self.modules[id(value.__globals__)], value.__closure__
+            attributes = {name: getattr(value, name) for name in _FUNCTION_ATTRIBUTES}
+            return _new_function, arguments, attributes, None, None, _set_attributes
+        if isinstance(value, types.CellType):  # functions that share a cell go on sharing it
+            with contextlib.suppress(ValueError):
+                return _new_cell, (), {"cell_contents": value.cell_contents}, None, None, _set_attributes
+        if isinstance(value, types.CodeType):
+            self.lines.setdefault(value.co_filename, linecache.getlines(value.co_filename))
+            return marshal.loads, (marshal.dumps(value),)
+        if isinstance(value, types.FunctionType) and _is_from_the_user(value):  # such as a method that dataclass adds
+            return self._dynamic_function_reduce(value)
+        if id(value) in self.classes or (isinstance(value, type) and _is_from_the_user(value)):
+            # Given the tracking id, the last argument but one, cloudpickle would return the original class.
+            make, arguments, *rest = cloudpickle.cloudpickle._dynamic_class_reduce(value)
+            return make, (*arguments[:-2], None, arguments[-1]), *rest
+        if isinstance(value, _CACHED_FUNCTION) and id(getattr(value.__wrapped__, "__globals__", 0)) in self.modules:
+            return _new_cache, (value.__wrapped__, value.cache_parameters())
+        if is_jitted(value):
+            from fastqd.kernels.hooks.dispatchers import recipe_of
+
+            return recipe_of(value, uuid.uuid4().hex)
+        return None
+
+    def _resource_recipe(self, value: Any) -> Any:
+        if id(value) in SINGLETONS:
+            return pkgutil.resolve_name, (SINGLETONS[id(value)],)
+        if isinstance(value, types.BuiltinMethodType) and id(value.__self__) in SINGLETONS:
+            return getattr, (value.__self__, value.__name__)
+        if type(value) in LOCKS:
+            return LOCKS[type(value)], ()
+        if value is sys.stdout or value is sys.stderr:
+            return getattr, (sys, "stdout" if value is sys.stdout else "stderr")
+        if is_output_file(value):
+            return _file_recipe(value)
+        if isinstance(value, ctypes.CDLL):
+            return _library_recipe(value)
+        if library := library_of(value):
+            attributes = {name: getattr(value, name) for name in ("argtypes", "restype", "errcheck")}
+            attributes = {name: each for name, each in attributes.items() if each is not None or name == "restype"}
+            return library.__class__.__getitem__, (library, value.__name__), attributes, None, None, _set_attributes
+        if isinstance(value, type) and issubclass(value, ctypes._Pointer):
+            return ctypes.POINTER, (value._type_,)
+        return None
+
+
+def _module_attributes(namespace: Namespace) -> dict[str, Any]:
+    attributes = {name: namespace[name] for name in ("__file__", "__package__") if name in namespace}
+    return attributes | ({"__path__": list(namespace["__path__"])} if "__path__" in namespace else {})
+
+
+class _Unpickler(pickle.Unpickler):
+    shared: Mapping[int, Any]
+
+    def persistent_load(self, key: int) -> Any:
+        return self.shared[key]
+
+
+@functools.cache
+def _run_once(script: str) -> None:
+    run_file(Path(script))
+
+
+class Snapshot:
+    def __init__(self, roots: Mapping[str, Any], contents: list[Content]) -> None:
+        self.folders = list(dict.fromkeys(folder for content in contents for folder in content.home.folders))
+        self.self_contained = all(content.self_contained for content in contents)
+        self.native = any(content.native for content in contents)
+        self.safe_scripts = tuple(dict.fromkeys(content.script for content in contents if content.script))
+        self.scripts: tuple[str, ...] = ()  # those that another process must run first, for what they set up
+        self._process = os.getpid(), platform.node()
+        # What cannot be copied is shared by all copies, which then work in this process alone.
+        self.shared = {key: value for content in contents for key, value in content.uncopyable.items()}
+        try:
+            self._pack(roots, contents)
+            self.copy()
+        except Exception:
+            self.shared, self.self_contained = {id(root): root for root in roots.values()}, False
+            self._pack(roots, [])
+        self.stays_here = bool(self.shared)
+
+    @property
+    def advice(self) -> str:
+        """What would let the functions run in other processes."""
+        held = [type(value).__name__ for value in self.shared.values() if not callable(value)]
+        what = f"Its {held[0]} cannot be copied" if held else "No copy of it works in another process"
+        return f"{what}; set that up inside the function, or in a helper with functools.cache."
+
+    def _pack(self, roots: Mapping[str, Any], contents: list[Content]) -> None:
+        stream = io.BytesIO()
+        pickler = _Pickler(stream, contents, self.shared)
+        reached = {key: namespace for content in contents for key, namespace in content.globals.items()}
+        assignments = [_Call(setattr, pickler.modules[key], name, each[name]) for (key, name), each in reached.items()]
+        pickler.dump((list(pickler.modules.values()), assignments, dict(roots)))
+        self._payload, self._lines = stream.getvalue(), pickler.lines
+
+    def copy(self) -> Copy:
+        for name, lines in self._lines.items():
+            if not os.path.exists(name):
+                linecache.cache[name] = (0, None, lines, name)
+        copy, unpickler = Copy(), _Unpickler(io.BytesIO(self._payload))
+        unpickler.shared, token = self.shared, _building.set(copy)
+        try:
+            with Home(self.folders[:]).entered() if self.native else contextlib.nullcontext():
+                copy.roots = unpickler.load()[-1]
+        finally:
+            _building.reset(token)
+        return copy
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Copy]:
+        """A copy whose modules stand in for the user's, so that imports and `pickle` find them by name."""
+        for script in self.scripts if self._process != (os.getpid(), platform.node()) else ():
+            _run_once(script)
+        copy = self.copy()
+        named = {each.__name__: each for each in copy.modules if location_of(vars(each)) or each.__name__ == "__main__"}
+        with Home(self.folders[:], named).entered():
+            yield copy

@@ -1,0 +1,55 @@
+"""Notes on what a user's declaration has cost the search, and on scores that noise still blurs."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fastqd.core.records import Description, Record
+from fastqd.qd.noise import TOLERANCE, samples_needed
+
+_NOTED_SHARE = 0.01
+
+
+def _discards(description: Description, records: Sequence[Record]) -> Iterator[str]:
+    children = len(records) * int(description.settings["evaluations"])
+    losses = [record.blocks["losses"] for record in records]
+    outside = sum(int(block["outside"][0]) for block in losses)
+    if outside > _NOTED_SHARE * children:
+        lows, highs = np.min([block["low"] for block in losses], 0), np.max([block["high"] for block in losses], 0)
+        seen = []
+        for axis, (low, high) in enumerate(description.facts["measures"]):
+            if beyond := [f"{value:.4g}" for value in (lows[axis], highs[axis]) if not low <= value <= high]:
+                seen.append(f"measure {axis} reached {' and '.join(beyond)}, but its range is ({low:g}, {high:g})")
+        yield f"{outside / children:.0%} of the children were discarded as out of range: {'; '.join(seen)}."
+    not_finite = sum(int(record.numbers["discards"]) for record in records) - outside
+    if not_finite > _NOTED_SHARE * children:
+        yield f"{not_finite / children:.0%} of the children were discarded, as their results were not finite."
+
+
+def _below_worst(description: Description, records: Sequence[Record]) -> Iterator[str]:
+    worst, sign = description.facts["worst"], -1 if description.facts["minimize"] else 1
+    grids = [record.blocks["grids"]["objective"] for record in records]
+    qualities = sign * np.concatenate([grid[~np.isnan(grid)] for grid in grids])
+    if worst is not None and (share := np.mean(qualities < sign * worst)) > _NOTED_SHARE:
+        yield (
+            f"{share:.0%} of the elites are worse than worst={worst:g}, so they add nothing to the QD-score; the worst "
+            f"of them has {sign * qualities.min():.4g}. Check worst and minimize."
+        )
+
+
+def _blurred(records: Sequence[Record]) -> Iterator[str]:
+    noisy = [record.numbers for record in records if float(record.numbers.get("qd_score_error", 0)) > 0]
+    if noisy:
+        names = "qd_score_error", "qd_score", "samples"
+        error, score, samples = (statistics.fmean(float(run[name]) for run in noisy) for name in names)
+        if error > TOLERANCE * score > 0:
+            yield (
+                f"noise leaves an error of about {error / score:.0%} in a run's QD-score; "
+                f"--reevaluations {samples_needed(samples, error / score)} would bring it under {TOLERANCE:.0%}."
+            )
+
+
+def remarks(description: Description, records: Sequence[Record]) -> list[str]:
+    """What to tell the user about these finished runs of one condition."""
+    return [*_discards(description, records), *_below_worst(description, records), *_blurred(records)]

@@ -1,0 +1,100 @@
+"""Doing runs, each where it is safe: in the worker's own thread, or in a sandbox."""
+
+import contextlib
+import threading
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fastqd.core.errors import NeedsPythonError, RunFailedError, StoppedError, WorkerError
+from fastqd.core.notes import note_once
+from fastqd.core.records import Record
+from fastqd.core.settings import Condition
+from fastqd.core.version import __version__
+from fastqd.functions import sandbox
+from fastqd.functions.capturing import functions_of
+
+CHUNK_SECONDS = 0.1  # the work that a chunk aims at
+_CHUNK_BYTES = 4 << 20
+
+
+class Job(NamedTuple):
+    entry: int  # which of the sweep's conditions
+    seed: int
+    keep: bool
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a worker is told about all the runs that it is given."""
+
+    timeout: float = 0  # in seconds for each run; 0 sets no limit
+    alone: bool = True  # whether no other worker shares the process
+    stop: threading.Event | None = None  # only threads can share it
+    version: str = __version__
+
+
+def needs_sandbox(condition: Condition, terms: Terms) -> bool:
+    """Code that may crash or is not thread-safe needs one, and so does Python, if threads are to run it at once."""
+    functions = functions_of(condition).values()
+    if any(function.capture.snapshot.stays_here for function in functions):
+        return False
+    unsafe = any(not function.capture.snapshot.self_contained for function in functions)
+    return bool(unsafe or terms.timeout or (not terms.alone and any(function.obstacle for function in functions)))
+
+
+def _run(condition: Condition, seed: int, keep: bool) -> Record:
+    return condition.run(seed, keep, threading.Event())
+
+
+def _warm_up(condition: Condition) -> None:
+    """Import and compile what a run needs, which should not count toward its timeout."""
+    stopped = threading.Event()
+    stopped.set()
+    with contextlib.suppress(StoppedError):
+        condition.run(0, False, stopped)
+
+
+def _run_safely(condition: Condition, seed: int, keep: bool, terms: Terms) -> Record:
+    if not needs_sandbox(condition, terms):
+        return condition.run(seed, keep, terms.stop or threading.Event())
+    with sandbox.borrowed(once=any(each.capture.snapshot.native for each in functions_of(condition).values())) as box:
+        if terms.timeout:
+            box.call(_warm_up, condition, stop=terms.stop)
+        return box.call(_run, condition, seed, keep, timeout=terms.timeout, stop=terms.stop)
+
+
+def run_once(condition: Condition, seed: int, keep: bool, terms: Terms) -> Record:
+    """One run of a captured condition. If compiled code may have differed from Python, it is done again in Python."""
+    try:
+        return _run_safely(condition, seed, keep, terms)
+    except NeedsPythonError as error:
+        name, reason = error.args
+    plain = {key: function.changed(obstacle=reason) for key, function in functions_of(condition).items()}
+    record = _run_safely(condition.replaced(**plain), seed, keep, terms)
+    note_once(f"{name} runs as Python, which is slower, in the runs where {reason}.")
+    return record
+
+
+def attempt(condition: Condition, seed: int, keep: bool, terms: Terms) -> Record:
+    try:
+        return run_once(condition, seed, keep, terms)
+    except RunFailedError as error:
+        return Record.failure(str(error))
+
+
+def run_chunk(conditions: dict[int, Condition], jobs: list[Job], terms: Terms) -> tuple[list[Record], float]:
+    """The records of the first jobs, and the seconds taken. It leaves the rest rather than hold results back."""
+    if terms.version != __version__:
+        raise WorkerError(
+            f"A worker has fastqd {__version__} and this sweep has {terms.version}; install one version on both."
+        )
+    records: list[Record] = []
+    began, size = time.perf_counter(), 0
+    with contextlib.suppress(StoppedError):
+        for job in jobs:
+            records.append(attempt(conditions[job.entry], job.seed, job.keep, terms))
+            size += records[-1].nbytes
+            if size > _CHUNK_BYTES or time.perf_counter() - began > 4 * CHUNK_SECONDS:
+                break
+    return records, time.perf_counter() - began
