@@ -2,30 +2,53 @@
 
 import contextlib
 import functools
+import logging
 import pkgutil
 import time
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from typing import Any
 
-from fastqd.core.errors import InputError
+from fastqd.core.errors import InputError, WorkerError, WriteError
 from fastqd.core.notes import note
 from fastqd.core.version import __version__
 from fastqd.sweeps.workers import Pool
 
 _CONNECT_SECONDS = 10
+_LOST = "The Dask scheduler was lost; start it again, and the same command resumes from the runs saved so far."
 
 
-def _connect(address: str) -> Any:
+@contextlib.contextmanager
+def _connection(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise InputError(
             "A scheduler needs Dask; install fastqd with its extra, as in pip install '.[cluster]'."
         ) from None
+    with silence_logging_cmgr(logging.CRITICAL):  # or the client logs tracebacks while it looks for a lost scheduler
+        try:
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError):
+            raise InputError(f"No Dask scheduler answers at {address}; check the address that it printed.") from None
+        with client:
+            yield client
+
+
+@contextlib.contextmanager
+def _explaining_loss(client: Any) -> Iterator[None]:
+    """Without its scheduler a client cancels the tasks in flight, and its methods fail in several ways."""
+    from distributed.comm import CommClosedError
+
     try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
-        raise InputError(f"No Dask scheduler answers at {address}; check the address that it printed.") from None
+        yield
+    except (InputError, WriteError):
+        raise
+    except Exception as error:
+        if client.status != "running" or isinstance(error, CancelledError | CommClosedError):
+            raise WorkerError(_LOST) from None
+        raise
 
 
 def _check_versions(client: Any) -> None:
@@ -39,7 +62,8 @@ def _check_versions(client: Any) -> None:
 @contextlib.contextmanager
 def dask_pool(scheduler: Any) -> Iterator[Pool]:
     """`scheduler` is an address, or a client that stays open afterwards."""
-    with _connect(scheduler) if isinstance(scheduler, str) else contextlib.nullcontext(scheduler) as client:
+    connection = _connection(scheduler) if isinstance(scheduler, str) else contextlib.nullcontext(scheduler)
+    with connection as client, _explaining_loss(client):
         _check_versions(client)
 
         @functools.lru_cache(maxsize=1)
