@@ -3,90 +3,39 @@
 import contextlib
 import io
 import os
+import time
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
 from fastqd.core.errors import WriteError
 
-BEHIND_BYTES = 8 << 20  # written and synced at once
+_RENAME_TRIES, _RENAME_PAUSE_SECONDS = 30, 0.1
 
 
-class Output(io.RawIOBase):
-    """A file that one thread writes and another syncs, while the caller prepares what follows.
+class Output(io.FileIO):
+    """A new file whose failed writes wait for `check`, because HDF5 can crash the process if it meets one."""
 
-    A failed write waits for `check`: HDF5 can crash the process if it meets one.
-    """
-
-    def __init__(self, file: io.FileIO, path: Path, threads: Executor) -> None:
-        self._file, self._path, self._threads = file, path, threads
-        self._position = self._size = self._waiting_bytes = 0
-        self._waiting: list[tuple[int, bytes]] = []
-        self._writing: list[Future[None]] = []
-        self._syncing: list[Future[None]] = []
+    def __init__(self, path: Path, temporary: Path) -> None:
+        super().__init__(temporary, "w+")
+        self._path = path
         self._failure: OSError | None = None
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
     def write(self, data: Any) -> int:
-        piece = bytes(data)
-        self._waiting.append((self._position, piece))
-        self._size = max(self._size, self.seek(len(piece), os.SEEK_CUR))
-        self._waiting_bytes += len(piece)
-        if self._waiting_bytes > BEHIND_BYTES:
-            wait(self._writing)
-            self._writing = [self._threads.submit(self._write_behind, self._take_waiting())]
-        return len(piece)
-
-    def readinto(self, buffer: Any) -> int:
-        self._catch_up()
-        self._file.seek(self._position)
-        count = self._file.readinto(buffer)
-        self._position += count
-        return count
+        whole = rest = memoryview(data).cast("B")
+        with self._noting_failure():
+            while rest and not self._failure:  # the system may take only some of it at once
+                rest = rest[super().write(rest) :]
+        return len(whole)
 
     def truncate(self, size: int | None = None) -> int:
-        self._catch_up()
         with self._noting_failure():
-            self._size = self._file.truncate(size)
-        return self._size
-
-    def finish(self) -> None:
-        self._catch_up()
-        self._sync()
-        wait(self._syncing)
-        self.check()
+            return super().truncate(size)
+        return 0
 
     def check(self) -> None:
         if self._failure:
             raise WriteError(self._path, self._failure)
-
-    def _take_waiting(self) -> list[tuple[int, bytes]]:
-        pieces, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        return pieces
-
-    def _catch_up(self) -> None:
-        wait(self._writing)
-        self._write_out(self._take_waiting())
-
-    def _write_out(self, pieces: list[tuple[int, bytes]]) -> None:
-        with self._noting_failure():
-            for position, piece in pieces:
-                self._file.seek(position)
-                while piece and not self._failure:
-                    piece = piece[self._file.write(piece) :]
-
-    def _write_behind(self, pieces: list[tuple[int, bytes]]) -> None:
-        self._write_out(pieces)
-        wait(self._syncing)
-        self._syncing = [self._threads.submit(self._sync)]
-
-    def _sync(self) -> None:
-        with self._noting_failure():
-            os.fsync(self._file.fileno())
 
     @contextlib.contextmanager
     def _noting_failure(self) -> Iterator[None]:
@@ -94,6 +43,16 @@ class Output(io.RawIOBase):
             yield
         except OSError as error:
             self._failure = self._failure or error
+
+
+def _rename(temporary: Path, path: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open, which is seldom for long."""
+    for _ in range(_RENAME_TRIES):
+        with contextlib.suppress(PermissionError):
+            temporary.replace(path)
+            return
+        time.sleep(_RENAME_PAUSE_SECONDS)
+    temporary.replace(path)
 
 
 def _sync_folder(folder: Path) -> None:
@@ -109,13 +68,13 @@ def _sync_folder(folder: Path) -> None:
 def replacing(path: Path, temporary: Path) -> Iterator[Output]:
     """A file at `temporary`, which takes the place of `path` once all of it is on the disk."""
     try:
-        with io.FileIO(temporary, "w+") as file, ThreadPoolExecutor(2, "fastqd-disk") as threads:
-            output = Output(file, path, threads)
+        with Output(path, temporary) as output:
             yield output
-            output.finish()
+            output.check()
+            os.fsync(output.fileno())
         if path.exists():
             temporary.chmod(path.stat().st_mode)
-        temporary.replace(path)
+        _rename(temporary, path)
         _sync_folder(path.parent)
     except OSError as error:
         raise WriteError(path, error) from None
