@@ -30,6 +30,12 @@ def _names(item: Any, attribute: str) -> list[str]:
     return _text(item.attrs[attribute]).split()
 
 
+def _members(group: Any, kind: type) -> dict[str, Any]:
+    """The group's datasets, or its groups. A user may have added the other kind."""
+    members = {name: group[name] for name in group}
+    return {name: member for name, member in members.items() if isinstance(member, kind)}
+
+
 def _column(dataset: Any) -> Array | None:
     """A dataset's numbers or text, or None if it holds something else."""
     if h5py.check_string_dtype(dataset.dtype):
@@ -140,5 +146,11 @@ class ResultsFile:
         _check_rows(condition, len(conditions))
         _check_rows(sweep, len(sweeps))
         _check_rows(seed, 2**63)
-        stacks = [_stack(kind, stack, len(seed)) for kind, group in arrays.items() for stack in group.values()]
-        return Contents(_text(file.attrs["engine"]), conditions, sweeps, runs, stacks, list(assets))
+        stacks = [
+            _stack(kind, stack, len(seed))
+            for kind, group in _members(arrays, h5py.Group).items()
+            for stack in _members(group, h5py.Group).values()
+            if "columns" in stack.attrs
+        ]
+        digests = [name for name, x in _members(assets, h5py.Dataset).items() if x.shape and x.dtype.kind in "biuf"]
+        return Contents(_text(file.attrs["engine"]), conditions, sweeps, runs, stacks, digests)

@@ -13,12 +13,13 @@ from fastqd.store.labels import labels_of
 from fastqd.store.reading import ReplacedError, ResultsFile
 from fastqd.store.values import TEXT, is_missing, with_gaps
 
+PARTS_SUFFIX = ".parts"
 SUPERSEDED = -1
 PIECE_BYTES = 8 << 20  # read about this much at once
 
 
 def parts_folder(path: Path) -> Path:
-    return path.with_name(path.name + ".parts")
+    return path.with_name(path.name + PARTS_SUFFIX)
 
 
 def parts_of(path: Path) -> list[Path]:
@@ -73,7 +74,7 @@ class Union:
                     "runs; a results file holds one kind."
                 )
         self.conditions = self._join_conditions()
-        self.sweeps = list({sweep["id"]: sweep for source in sources for sweep in source.contents.sweeps}.values())
+        self.sweeps = self._join_sweeps()
         self.runs: dict[str, Array] = {}
         self.rows: list[Array] = []  # for each source: the row of each of its runs here, or SUPERSEDED
         self._join_runs()
@@ -96,6 +97,14 @@ class Union:
                     joined[new.id] = dataclasses.replace(new, name=new.name or old.name)
                 if row in finished:
                     proven.setdefault(new.id, source.name)
+        return list(joined.values())
+
+    def _join_sweeps(self) -> list[dict[str, str]]:
+        """Of two copies of a sweep, each fills the other's blanks."""
+        joined: dict[str, dict[str, str]] = {}
+        for sweep in (sweep for source in self.sources for sweep in source.contents.sweeps):
+            known = joined.setdefault(sweep["id"], {})
+            known |= {key: text for key, text in sweep.items() if not known.get(key)}
         return list(joined.values())
 
     def _join_runs(self) -> None:

@@ -10,12 +10,14 @@ from typing import Any
 import h5py
 import numpy as np
 
+from fastqd.core.notes import note
 from fastqd.core.records import Array, Description
+from fastqd.store.additions import DISPLACED, Additions, Axis, Place
 from fastqd.store.contents import FORMAT, GROUPS, VERSION, Layout, Source, Stack, offsets_of
 from fastqd.store.labels import labels_of
 from fastqd.store.output import replacing
 from fastqd.store.reading import ResultsFile
-from fastqd.store.union import SUPERSEDED, Union, pieces
+from fastqd.store.union import PARTS_SUFFIX, SUPERSEDED, Union, pieces
 from fastqd.store.values import TEXT, identical
 
 _CHUNK_BYTES = 1 << 17
@@ -140,13 +142,36 @@ def _targets(group: Any, union: Union, final: bool) -> dict[Layout, _Target]:
     return targets
 
 
-def _keep_additions(file: Any, source: Source, arrays: Any) -> None:
-    """Carry over the attributes and groups that a user put at a file's root."""
-    if isinstance(source, ResultsFile):
-        for name in arrays.attrs.keys() - file.attrs.keys():
-            file.attrs[name] = arrays.attrs[name]
-        for name in arrays.keys() - file.keys():
-            arrays.copy(name, file)
+def _stack_place(stack: Stack, rows: Array, target: _Target | None) -> Place:
+    """Where a source's stack went. `rows` has the new row of each of its runs."""
+    columns = stack.layout.columns
+    own = {"run", "count", stack.layout.along, *(name for c in columns for name in (c.name, *c.dimensions))}
+    if target is None:  # it held only failures, and those runs have been done again
+        return Place(f"/{DISPLACED}{stack.path}", own)
+    places, kept = np.searchsorted(target.runs, rows), rows != SUPERSEDED
+    by_run = Axis(np.where(kept, places, SUPERSEDED), len(target.runs))
+    counts = np.diff(stack.offsets)
+    entries = np.arange(counts.sum()) + np.repeat(target.offsets[places] - stack.offsets[:-1], counts)
+    by_entry = Axis(np.where(np.repeat(kept, counts), entries, SUPERSEDED), int(target.offsets[-1]))
+    return Place(target.path, own, [by_entry, by_run])
+
+
+def _places(source: Source, rows: Array, union: Union, targets: Mapping[Layout, _Target]) -> dict[str, Place]:
+    """Where each of the source's own groups went."""
+    contents, row_of = source.contents, {condition.id: row for row, condition in enumerate(union.conditions)}
+    settings = {key for condition in contents.conditions for key in condition.settings}
+    by_condition = Axis(np.array([row_of[condition.id] for condition in contents.conditions]), len(row_of))
+    places = [
+        Place("/"),
+        Place("/conditions", {"condition", "description", "id", "label", *settings}, [by_condition]),
+        Place("/runs", {"run", *contents.runs}, [Axis(rows, len(union.runs["seed"]))]),
+        Place("/sweeps", {"sweep", *(key for sweep in contents.sweeps for key in sweep)}),
+        Place("/assets", contents.assets),
+        Place("/arrays"),
+        *(Place(f"/arrays/{stack.layout.kind}") for stack in contents.stacks),
+    ]
+    stacks = {each.path: _stack_place(each, rows[each.runs], targets.get(each.layout)) for each in contents.stacks}
+    return {place.new_path: place for place in places} | stacks
 
 
 def _fill(file: Any, union: Union, final: bool, check: Callable[[], None]) -> None:
@@ -159,10 +184,9 @@ def _fill(file: Any, union: Union, final: bool, check: Callable[[], None]) -> No
     _table(conditions, _conditions(union.conditions, final), "condition", final)
     _table(runs, union.runs | {"sweep": sweep_rows.astype(np.int32)}, "run", final)
     _table(sweeps, {key: _texts([sweep.get(key, "") for sweep in provenance]) for key in keys}, "sweep", final)
-    targets = _targets(stacks, union, final)
+    targets, displaced = _targets(stacks, union, final), False
     for source, rows in zip(union.sources, union.rows, strict=True):
         with source.opened() as arrays:
-            _keep_additions(file, source, arrays)
             for digest in source.contents.assets:
                 if digest not in assets:
                     _stored(assets, digest, arrays[f"assets/{digest}"][...])
@@ -171,6 +195,12 @@ def _fill(file: Any, union: Union, final: bool, check: Callable[[], None]) -> No
                     differing = targets[stack.layout].fill(file, arrays, stack, rows[stack.runs], check)
                     if differing is not None:
                         raise union.conflict(differing, source, stack.layout.kind)
+            if isinstance(source, ResultsFile) and source.path.parent.suffix != PARTS_SUFFIX:
+                additions = Additions(arrays, file, source.path)
+                additions.copy(_places(source, rows, union, targets))
+                displaced |= additions.displaced
+    if displaced:
+        note(f"The files differ in what was added to them; the later versions are kept in the group {DISPLACED}.")
 
 
 def write(union: Union, path: Path, temporary: Path, final: bool, check: Callable[[], None] = lambda: None) -> None:
