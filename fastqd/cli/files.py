@@ -1,5 +1,6 @@
 """Commands that extend, check and join results files."""
 
+import glob
 from pathlib import Path
 from typing import Annotated
 
@@ -83,6 +84,18 @@ def replay(
     raise typer.Exit(bool(differing))
 
 
+def _results_files(given: list[Path]) -> list[Path]:
+    """Expand patterns, which the shells of Windows do not. A folder of parts stands for its file."""
+    from fastqd.store.union import PARTS_SUFFIX
+
+    paths: list[Path] = []
+    for path in given:
+        matches = [] if path.exists() else sorted(glob.glob(str(path)))
+        paths += map(Path, matches) if matches else [path]
+    files = (path.with_suffix("") if path.suffix == PARTS_SUFFIX and path.is_dir() else path for path in paths)
+    return list(dict.fromkeys(files))
+
+
 def merge(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="Results files of one engine.", show_default=False)
@@ -91,10 +104,11 @@ def merge(
 ) -> None:
     """Join results files, as from a job array.
 
-    Duplicates are dropped. Two different results for one run are an error.
+    Duplicates are dropped. Two different results for one run are an error, and so is leaving out a killed job,
+    which has only a folder FILE.parts. Name that folder too.
     """
     from fastqd import api
 
-    results = api.merge(files, out)
+    results = api.merge(_results_files(files), out)
     failed = f", {results.failed:,} of them failed" * bool(results.failed)
     print(f"{out} holds {counted(len(results), 'run')} of {counted(len(results.present), 'condition')}{failed}.")

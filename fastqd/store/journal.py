@@ -5,25 +5,40 @@ file and its parts into a temporary file, which replaces FILE, and only then rem
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from fastqd.core.errors import InputError
 from fastqd.store.contents import Source
+from fastqd.store.locking import locked
 from fastqd.store.reading import ResultsFile
+from fastqd.store.unfinished import check_none_missed
 from fastqd.store.union import Union, existing_sources, parts_folder, parts_of, sources_of
 from fastqd.store.writing import write
 
 # So that a long sweep does not leave a part for every second, this many small ones become one.
 _FAN_IN, _SMALL_BYTES = 32, 1 << 20
+_TEMPORARY = "unfinished.tmp"
+
+
+def _check_writable(path: Path) -> None:
+    """A rename would replace even a read-only file. The mode is read too, since root may write to anything."""
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise InputError(f"{path} is read-only; name another file, or make it writable.")
+
+
+def _remove(parts: Iterable[Path]) -> None:
+    """Windows keeps a part that a reader has open. Its runs are then duplicates, which a later merge drops."""
+    for part in parts:
+        with contextlib.suppress(PermissionError):
+            part.unlink()
 
 
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path, self._folder = path, parts_folder(path)
-        self._temporary = self._folder / "unfinished.tmp"
+        self._temporary = self._folder / _TEMPORARY
         self._number = max((int(part.stem) for part in parts_of(path) if part.stem.isdigit()), default=0)
         self._levels: list[list[Path]] = []
 
@@ -44,41 +59,26 @@ class Journal:
         if len(self._levels[level]) == _FAN_IN:
             small, self._levels[level] = self._levels[level], []
             self.add([ResultsFile(each) for each in small], level + 1)
-            for each in small:
-                each.unlink()
+            _remove(small)
 
     def merge(self, others: Sequence[Source] = (), check: Callable[[], None] = lambda: None) -> None:
         """Make FILE whole: itself, its parts and `others`."""
         if (parts := parts_of(self.path)) or others:
+            _check_writable(self.path)
             write(Union([*sources_of(self.path), *others]), self.path, self._temporary, final=True, check=check)
-            for part in reversed(parts):
-                part.unlink()
+            _remove(reversed(parts))
 
 
 @contextlib.contextmanager
 def writing_to(path: Path) -> Iterator[Journal]:
     """Be the one writer of a results file."""
     path = path.resolve() if path.is_symlink() else path
-    folder = parts_folder(path)
     if path.exists():
         sources_of(path)  # refuses a file of another kind
-    lock = FileLock(folder / "lock", blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another sweep is writing to {path}; wait for it, or name another file.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror}.") from None
-    try:
+    _check_writable(path)
+    with locked(path, parts_folder(path)):
+        (parts_folder(path) / _TEMPORARY).unlink(missing_ok=True)  # a killed writer's
         yield Journal(path)
-    finally:
-        with contextlib.suppress(OSError):
-            (folder / "unfinished.tmp").unlink(missing_ok=True)
-            (folder / "lock").unlink()
-        lock.release()
-        with contextlib.suppress(OSError):  # it stays while it has parts
-            folder.rmdir()
 
 
 def merge_files(inputs: Sequence[Path], out: Path) -> None:
@@ -88,3 +88,4 @@ def merge_files(inputs: Sequence[Path], out: Path) -> None:
         existing_sources(out)
     with writing_to(out) as journal:
         journal.merge(sources)
+    check_none_missed(inputs, out)

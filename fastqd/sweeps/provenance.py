@@ -12,14 +12,14 @@ from pathlib import Path
 
 from fastqd.core.version import __version__
 
-_FOLDERS = re.compile(r"(^|[=,+]|^-\w)(?:~|\.\.|[A-Za-z]:(?=\\)|(?=/))[^,+]*[/\\]")
+_FOLDERS = re.compile(r"(^|[=,+]|^-\w)(?:~|\.\.|[A-Za-z]:(?=[/\\])|(?=[/\\]))[^,+]*[/\\]")
 
 
 def public_command(arguments: Sequence[str]) -> str:
     """A command line without the scheduler's address, or the folders of paths outside the working one."""
     words = [re.sub(r"^--scheduler=.*", "--scheduler=ADDRESS", word) for word in arguments]
     words = ["ADDRESS" if before == "--scheduler" else word for before, word in zip(["", *words], words, strict=False)]
-    return shlex.join(["fastqd", *(_FOLDERS.sub(r"\1", word.rstrip("/")) for word in words)])
+    return shlex.join(["fastqd", *(_FOLDERS.sub(r"\1", word.rstrip("/\\")) for word in words)])
 
 
 def processor() -> str:

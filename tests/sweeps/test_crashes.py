@@ -1,7 +1,6 @@
 """Kills, Ctrl-C and failed writes, in real processes."""
 
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -12,6 +11,8 @@ import pytest
 
 import fastqd
 from tests.support import ELITES, FASTQD, contents, small_elites, sweep, wait_for
+
+resource = pytest.importorskip("resource", reason="these tests need the signals and limits of POSIX")
 
 SEEDS = 3000
 COMMAND = f"{ELITES} --seeds {SEEDS} --keep all --workers 1 -o a.h5".split()
