@@ -1,7 +1,6 @@
 """Measuring the installed product on this machine."""
 
 import json
-import resource
 import sys
 import threading
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 
 from fastqd.ant import archive, trial
 from fastqd.ant.nodes import nodes_of
@@ -82,6 +82,14 @@ def _scaling(cores: int, runs_each: int) -> Iterator[Figure]:
         yield Figure(f"sweep, workers={workers}", "runs/s", workers * runs_each / (time.perf_counter() - began))
 
 
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return int(psutil.Process().memory_info().peak_wset)
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def measure(seconds: float, cores: int) -> Iterator[Figure]:
     """Time each method and kernel on one core for about this long, and then sweeps on more cores."""
     for method in (name for name in METHODS if name != "custom"):
@@ -97,8 +105,7 @@ def measure(seconds: float, cores: int) -> Iterator[Figure]:
         work(0)  # compiles
         yield Figure(name, unit, _rate(work, seconds))
     yield from _scaling(cores, max(1, round(80 * seconds)))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    yield Figure("peak memory", "MB", peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    yield Figure("peak memory", "MB", _peak_bytes() / 1e6)
 
 
 def as_json(figures: list[Figure]) -> str:
@@ -106,6 +113,13 @@ def as_json(figures: list[Figure]) -> str:
     return json.dumps(
         {"format": _FORMAT, "processor": processor(), "versions": versions(), "figures": listed}, indent=1
     )
+
+
+def is_bench_file(content: bytes) -> bool:
+    try:
+        return bool(json.loads(content)["format"] == _FORMAT)
+    except (ValueError, LookupError, TypeError):
+        return False
 
 
 def read_figures(path: Path) -> dict[tuple[str, str], float]:

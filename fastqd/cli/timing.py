@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from fastqd.cli.options import Workers, option
-from fastqd.core.errors import InputError
 
 
 def bench(
@@ -20,14 +19,13 @@ def bench(
     Methods run at their default settings, on one core. The sweeps are of quality runs.
     """
     from fastqd.cli import measuring
+    from fastqd.core.outputs import check_replaceable, written_whole
     from fastqd.sweeps.provenance import processor, versions
     from fastqd.sweeps.workers import worker_count
 
     earlier, cores = measuring.read_figures(compare) if compare else {}, worker_count(workers)
-    if out and out.exists():
-        measuring.read_figures(out)  # replace only a file of this kind
-    elif out and not out.parent.is_dir():
-        raise InputError(f"There is no folder {out.parent}; name another file.")
+    if out:
+        check_replaceable(out, measuring.is_bench_file)
     print(f"{processor()}; {versions()}\n")
     figures = []
     for figure in measuring.measure(seconds, cores):
@@ -36,4 +34,5 @@ def bench(
         print(f"{figure.name:27} {figure.value:15,.{int(figure.value < 1000)}f} {figure.unit:14} {ratio}".rstrip())
         figures.append(figure)
     if out:
-        out.write_text(measuring.as_json(figures) + "\n")
+        with written_whole(out, measuring.is_bench_file) as stream:
+            stream.write(f"{measuring.as_json(figures)}\n".encode())
