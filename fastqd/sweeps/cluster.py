@@ -39,7 +39,7 @@ def _connection(address: str) -> Iterator[Any]:
 @contextlib.contextmanager
 def _explaining_loss(client: Any) -> Iterator[None]:
     """Without its scheduler a client cancels the tasks in flight, and its methods fail in several ways."""
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 
     try:
         yield

@@ -23,7 +23,7 @@ def mine(x, rng):
 
 @pytest.fixture
 def cluster(tmp_path_factory):
-    """The scheduler's address and the workers, whose folder has none of the test's files."""
+    """A client, and the processes of the scheduler and of the workers, whose folder has none of the test's files."""
     folder = tmp_path_factory.mktemp("cluster")
 
     def dask(*arguments):
@@ -37,7 +37,7 @@ def cluster(tmp_path_factory):
         wait_for(lambda: (folder / "scheduler.json").exists() and (folder / "scheduler.json").read_text().endswith("}"))
         with Client(json.loads((folder / "scheduler.json").read_text())["address"], set_as_default=False) as client:
             client.wait_for_workers(2, timeout=100)
-            yield client, processes[1:]
+            yield client, processes
     finally:
         for process in processes:
             process.kill()
@@ -45,7 +45,7 @@ def cluster(tmp_path_factory):
 
 
 def test_a_cluster_gives_the_same_results_and_survives_a_lost_worker(cluster, cli):
-    (client, workers), address = cluster, cluster[0].scheduler.address
+    (client, (_, *workers)), address = cluster, cluster[0].scheduler.address
     Path("my.trl").write_text("4 4\n.##\n..#")
     cli(f"{ANT} --trail my.trl -o here.h5")
     cli(f"{ANT} --trail my.trl -o there.h5 --scheduler {address}")
@@ -68,3 +68,18 @@ def test_a_cluster_gives_the_same_results_and_survives_a_lost_worker(cluster, cl
     client.run(exec, "import fastqd; fastqd.__version__ = '0.0.1'", {})
     assert "has fastqd 0.0.1" in cli(f"{ANT} -o c.h5 --scheduler {address}", status=2).err
     assert not Path("c.h5").exists()
+
+
+def test_a_lost_scheduler_gets_one_sentence_and_the_runs_are_kept(cluster):
+    client, (scheduler, *_) = cluster
+    command = [*FASTQD, *f"{ELITES} --seeds 1e6 -o a.h5 --scheduler {client.scheduler.address}".split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        wait_for(lambda: len(list(Path("a.h5.parts").glob("*.h5"))) > 1 or process.poll() is not None)
+        saved = contents("a.h5")
+        scheduler.kill()
+        error = process.communicate(timeout=200)[1]
+    (line,) = (line for line in error.splitlines() if line.strip() and "%|" not in line and "Compiling" not in line)
+    assert line.startswith("Error: The Dask scheduler was lost;")
+    assert process.returncode == 1
+    assert saved
+    assert saved.items() <= contents(fastqd.extend("a.h5", 3, progress=False)).items()
