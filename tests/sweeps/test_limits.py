@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from fastqd.sweeps import limits
+from tests.support import ELITES
 
 HOST_MEMORY, HOST_CORES = 10**12, 64
 
@@ -76,3 +77,9 @@ def test_the_cores_are_those_of_the_smallest_quota(memberships, files, cores, gr
 @pytest.mark.usefixtures("groups")
 def test_without_control_groups_the_limits_are_the_hosts():
     assert (limits.free_memory(), limits.usable_cores()) == (HOST_MEMORY, HOST_CORES)
+
+
+def test_a_sweep_that_fits_the_host_but_not_its_job_is_refused(groups, cli):
+    groups("0::/job", {"job/memory.max": 10**8, "job/memory.current": 0, "job/memory.stat": ""})
+    assert "100MB is free" in cli(f"{ELITES} -o a.h5", status=2).err
+    assert not Path("a.h5").exists()
