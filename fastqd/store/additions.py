@@ -22,14 +22,14 @@ _OF_ROOT, _OF_GROUPS, _OF_DATASETS = {"format", "format_version", "engine"}, {"c
 
 
 class Axis(NamedTuple):
-    """How the rows of a table or a stack move from the old file to the new one."""
+    """An axis says how the rows of a table or a stack move from the old file to the new one."""
 
     new_rows: Array  # for each old row; negative if the row is left out
     new_length: int
 
 
 class Place(NamedTuple):
-    """What becomes of one of fastqd's own groups."""
+    """A place says what becomes of one of fastqd's own groups."""
 
     new_path: str
     own: Collection[str] = ()  # the members that fastqd writes
@@ -37,7 +37,7 @@ class Place(NamedTuple):
 
 
 def _equal(one: Any, other: Any) -> Any:
-    """Element by element, with NaN equal to NaN."""
+    """Compare element by element, with NaN equal to NaN."""
     return (one == other) | ((one != one) & (other != other))
 
 
@@ -58,7 +58,7 @@ def _blanks(length: int, like: Array) -> Array:
 
 
 def _combined(one: Array, other: Array) -> Array | None:
-    """Two versions of an array, with each filling the other's blanks. None if they disagree."""
+    """Fill the blanks of one version of an array from another. Return None if they disagree."""
     if one.shape != other.shape or (one.dtype != other.dtype and {one.dtype.kind, other.dtype.kind} != {"S"}):
         return None
     blanks = _blanks(len(one), one)
@@ -68,7 +68,7 @@ def _combined(one: Array, other: Array) -> Array | None:
 
 
 class Additions:
-    """Copies the additions of one old file to the new file, which already has all of fastqd's own datasets."""
+    """This copies one old file's additions to the new file, which already has all of fastqd's own datasets."""
 
     def __init__(self, old: Any, new: Any, path: Path) -> None:
         self._old, self._new, self._path = old, new, path

@@ -17,7 +17,7 @@ KEYS = ("condition", "seed", "sweep", "failed")  # the columns of the runs table
 
 
 class Column(NamedTuple):
-    """One array of a stack. `dimensions` and `shape` leave out the axis along which runs are joined."""
+    """A column is one array of a stack. `dimensions` and `shape` leave out the axis along which runs are joined."""
 
     name: str
     dtype: str
@@ -39,6 +39,8 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Stack:
+    """A stack joins the arrays of several runs along their first axis."""
+
     path: str
     layout: Layout
     runs: Array  # rows of the source's runs table
@@ -47,7 +49,7 @@ class Stack:
 
 @dataclass(frozen=True)
 class Contents:
-    """All of a source but its bulk."""
+    """This is what a source keeps in memory: everything but the arrays of its stacks and assets."""
 
     engine: str
     conditions: list[Description]
@@ -58,11 +60,13 @@ class Contents:
 
 
 class Source(Protocol):
+    """Runs come from a results file, from one of its parts, or from a batch in memory."""
+
     name: str
     contents: Contents
 
     def opened(self) -> contextlib.AbstractContextManager[Mapping[str, Any]]:
-        """The bulk: arrays by path, to be sliced."""
+        """Give access to the stacks' and assets' arrays by path. They are read as they are sliced."""
 
 
 def offsets_of(counts: Any) -> Array:
@@ -76,7 +80,7 @@ class Finished(NamedTuple):
 
 
 class Batch:
-    """Finished runs in memory, and any conditions and assets that come with them."""
+    """A batch holds finished runs in memory, and any conditions and assets that come with them."""
 
     name = "this sweep"
 

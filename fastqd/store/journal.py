@@ -44,7 +44,7 @@ class Journal:
 
     @property
     def size(self) -> int:
-        """The bytes that a merge would copy."""
+        """Count the bytes that a merge would copy."""
         return sum(file.stat().st_size for file in [self.path, *parts_of(self.path)] if file.exists())
 
     def add(self, sources: Sequence[Source], level: int = 0) -> None:
@@ -62,7 +62,7 @@ class Journal:
             _remove(small)
 
     def merge(self, others: Sequence[Source] = (), check: Callable[[], None] = lambda: None) -> None:
-        """Make FILE whole: itself, its parts and `others`."""
+        """Replace FILE with the union of itself, its parts and `others`."""
         if (parts := parts_of(self.path)) or others:
             _check_writable(self.path)
             write(Union([*sources_of(self.path), *others]), self.path, self._temporary, final=True, check=check)

@@ -14,7 +14,7 @@ _RENAME_TRIES, _RENAME_PAUSE_SECONDS = 30, 0.1
 
 
 class Output(io.FileIO):
-    """A new file whose failed writes wait for `check`, because HDF5 can crash the process if it meets one."""
+    """A failed write to this file is raised only by `check`, because HDF5 can crash the process if it meets one."""
 
     def __init__(self, path: Path, temporary: Path) -> None:
         super().__init__(temporary, "w+")
@@ -66,7 +66,7 @@ def _sync_folder(folder: Path) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path, temporary: Path) -> Iterator[Output]:
-    """A file at `temporary`, which takes the place of `path` once all of it is on the disk."""
+    """Open a file at `temporary`, which takes the place of `path` once all of it is on the disk."""
     try:
         with Output(path, temporary) as output:
             yield output

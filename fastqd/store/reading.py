@@ -31,13 +31,13 @@ def _names(item: Any, attribute: str) -> list[str]:
 
 
 def _members(group: Any, kind: type) -> dict[str, Any]:
-    """The group's datasets, or its groups. A user may have added the other kind."""
+    """Return the group's datasets, or its groups. A user may have added the other kind."""
     members = {name: group[name] for name in group}
     return {name: member for name, member in members.items() if isinstance(member, kind)}
 
 
 def _column(dataset: Any) -> Array | None:
-    """A dataset's numbers or text, or None if it holds something else."""
+    """Read a dataset's numbers or text, or None if it holds something else."""
     if h5py.check_string_dtype(dataset.dtype):
         with contextlib.suppress(UnicodeError):
             texts = [value.decode() for value in dataset[...]]
@@ -46,7 +46,7 @@ def _column(dataset: Any) -> Array | None:
 
 
 def _table(group: Any) -> dict[str, Array]:
-    """A group's columns of numbers or text, in their stated order, and then any that are not listed."""
+    """Read a group's columns of numbers or text, in their stated order, and then any that are not listed."""
     names = _names(group, "columns")
     length = len(group[names[0]])
     others = {name: group[name] for name in group if name not in names}
@@ -78,7 +78,7 @@ def _stack(kind: str, group: Any, run_count: int) -> Stack:
 
 
 class ResultsFile:
-    """One file or part. It is open only while it is being read, so any number can be used together."""
+    """A file or part is open only while it is being read, so any number can be used together."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, str(path)

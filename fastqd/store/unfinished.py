@@ -16,7 +16,7 @@ _LISTED_FILES = 10
 
 
 def _neighbours(inputs: Sequence[Path], pattern: str) -> list[Path]:
-    """What matches in the inputs' folders. If jobs have a folder each, that includes the other jobs' folders."""
+    """Find what matches in the inputs' folders. If jobs have a folder each, search the other jobs' folders too."""
     folders = {path.parent for path in inputs}
     found = {path for folder in folders for path in folder.glob(pattern)}
     for above, count in Counter(folder.parent for folder in folders if folder.name).items():

@@ -27,7 +27,7 @@ def parts_of(path: Path) -> list[Path]:
 
 
 def sources_of(path: Path) -> list[ResultsFile]:
-    """A results file and its parts, as far as they exist."""
+    """Read a results file and its parts, as far as they exist."""
     path = path.resolve() if path.is_symlink() else path
     for _ in range(100):
         try:
@@ -45,13 +45,13 @@ def existing_sources(path: Path) -> list[ResultsFile]:
     raise InputError(f"There is no results file {path}.")
 
 
-def pieces(stack: Stack, members: Array, *steady: Array) -> Iterator[slice]:
+def pieces(stack: Stack, members: Array, *constant: Array) -> Iterator[slice]:
     """Cut `members`, which index the stack's runs, into slices that can be read at once.
 
-    Within a slice the members are consecutive, and each array in `steady` is constant.
+    Within a slice the members are consecutive, and no array in `constant` changes.
     """
     entry = sum(np.dtype(column.dtype).itemsize * int(np.prod(column.shape)) for column in stack.layout.columns)
-    levels = [members - np.arange(len(members)), stack.offsets[members] * entry // PIECE_BYTES, *steady]
+    levels = [members - np.arange(len(members)), stack.offsets[members] * entry // PIECE_BYTES, *constant]
     cuts = [0, *(1 + np.flatnonzero(np.any(np.diff(levels), axis=0))).tolist(), len(members)]
     return map(slice, cuts[:-1], cuts[1:]) if len(members) else iter(())
 
@@ -81,22 +81,22 @@ class Union:
 
     def _join_conditions(self) -> list[Description]:
         joined: dict[str, Description] = {}
-        proven: dict[str, str] = {}  # conditions with a finished run, and who has it
+        finished_in: dict[str, str] = {}  # for each condition with a finished run, the source that has it
         for source in self.sources:
             contents = source.contents
             finished = set(np.unique(contents.runs["condition"][~contents.runs["failed"]]).tolist())
             for row, new in enumerate(contents.conditions):
                 old = joined.setdefault(new.id, new)
-                if row in finished and new.id in proven and new.probes:
+                if row in finished and new.id in finished_in and new.probes:
                     if not agree(old.probes, new.probes):
                         raise InputError(
-                            f"{proven[new.id]} and {source.name} ran one function with different helpers or data, "
+                            f"{finished_in[new.id]} and {source.name} ran one function with different helpers or data, "
                             "so their runs cannot be pooled."
                         )
-                elif new.id not in proven and old != new:
+                elif new.id not in finished_in and old != new:
                     joined[new.id] = dataclasses.replace(new, name=new.name or old.name)
                 if row in finished:
-                    proven.setdefault(new.id, source.name)
+                    finished_in.setdefault(new.id, source.name)
         return list(joined.values())
 
     def _join_sweeps(self) -> list[dict[str, str]]:
@@ -122,12 +122,12 @@ class Union:
         )
         seed, failed = (np.concatenate([each.runs[key] for each in everything]) for key in ("seed", "failed"))
         arrival = np.arange(len(seed))
-        # Of a run's copies the first success leads, or else the latest failure.
+        # Of a run's copies the first success is chosen, or else the latest failure.
         order = np.lexsort((np.where(failed, -arrival, arrival), failed, seed, condition))
-        leads = np.ones(len(order), bool)
-        leads[1:] = (np.diff(condition[order]) != 0) | (np.diff(seed[order]) != 0)
-        chosen, rows = order[leads], np.empty(len(order), np.int64)
-        rows[order] = np.cumsum(leads) - 1
+        is_chosen = np.ones(len(order), bool)
+        is_chosen[1:] = (np.diff(condition[order]) != 0) | (np.diff(seed[order]) != 0)
+        chosen, rows = order[is_chosen], np.empty(len(order), np.int64)
+        rows[order] = np.cumsum(is_chosen) - 1
         rows[failed & (chosen[rows] != arrival)] = SUPERSEDED
         self.runs = dict(zip(KEYS, (column[chosen] for column in (condition, seed, sweep, failed)), strict=True))
         self.rows = np.split(rows, np.cumsum([len(each.runs["seed"]) for each in everything])[:-1])
@@ -135,7 +135,7 @@ class Union:
             self.runs[name] = self._join_column(name)
 
     def _join_column(self, name: str) -> Array:
-        """Each run's value, from the first of its copies that has one. The other copies must agree."""
+        """Take each run's value from the first of its copies that has one. The other copies must agree."""
         given: list[tuple[Source, Array, Array]] = []  # a source, its values, and their rows here
         for source, rows in zip(self.sources, self.rows, strict=True):
             if (values := source.contents.runs.get(name)) is not None:
@@ -153,7 +153,7 @@ class Union:
         return column
 
     def conflict(self, row: int, source: Source, name: str) -> InputError:
-        """The error for a run of which `source` has another version of the column or array `name`."""
+        """Make the error for a run of which `source` has another version of the column or array `name`."""
         first = next(each for each, rows in zip(self.sources, self.rows, strict=True) if row in rows)
         return InputError(
             f"{first.name} and {source.name} hold different results for seed {self.runs['seed'][row]} of "
@@ -161,7 +161,7 @@ class Union:
         )
 
     def find(self, earlier: "Union", rows: Array) -> Array:
-        """The rows here of some runs of an earlier state of the same file."""
+        """Return the rows that some runs of an earlier state of the same file have now."""
         row_of = {condition.id: row for row, condition in enumerate(self.conditions)}
         conditions = np.array([row_of.get(condition.id, -1) for condition in earlier.conditions])
         here = np.rec.fromarrays([self.runs["condition"].astype(np.int64), self.runs["seed"]])
@@ -179,7 +179,7 @@ class Union:
         raise InputError(f"{self.sources[0].name} is damaged: the asset {digest} is missing.")
 
     def blocks(self, kind: str, rows: Array, names: Sequence[str] | None = None) -> list[Block | None]:
-        """These runs' blocks of one kind, with the named arrays or all; None where a run has none."""
+        """Read these runs' blocks of one kind, with the named arrays or all. A run that has none gets None."""
         found: dict[int, Block] = {}
         for source, source_rows in zip(self.sources, self.rows, strict=True):
             stacks = [stack for stack in source.contents.stacks if stack.layout.kind == kind]

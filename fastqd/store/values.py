@@ -11,7 +11,7 @@ _EXACT_IN_A_FLOAT = 2**53
 
 
 def missing(dtype: Any) -> Any:
-    """What a failed run has in a column."""
+    """Return what a failed run has in a column of this type."""
     return {"f": np.nan, "i": -1, "O": ""}.get(np.dtype(dtype).kind, 0)
 
 
@@ -20,7 +20,7 @@ def is_missing(values: Array) -> Array:
 
 
 def with_gaps(values: Array, rows: Array, failed: Array) -> Array:
-    """A column with these values in these rows. `failed` has a flag for each row of the table.
+    """Make a column with these values in these rows. `failed` has a flag for each row of the table.
 
     If a run that did not fail has no value, then whole numbers and flags become floats, because -1 or false
     would pass for a result and NaN does not. Numbers that a float would round keep their type.
@@ -35,7 +35,7 @@ def with_gaps(values: Array, rows: Array, failed: Array) -> Array:
 
 
 def identical(one: Array, other: Array) -> bool:
-    """Whether two arrays have the same bits. All NaNs count as one, since x86 and Arm give 0/0 different signs."""
+    """Tell whether two arrays have the same bits. All NaNs count as one: x86 and Arm give 0/0 different signs."""
     if one.shape != other.shape or one.dtype != other.dtype:
         return False
     if one.tobytes() == other.tobytes():

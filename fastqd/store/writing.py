@@ -24,15 +24,15 @@ _CHUNK_BYTES = 1 << 17
 _NO_COORDINATE = "This is a netCDF dimension but not a netCDF variable."  # the words that netCDF readers look for
 
 
-def _texts(values: Sequence[str]) -> Array:
-    """Strings of fixed length: only those can carry a checksum."""
+def _encoded(values: Sequence[str]) -> Array:
+    """Encode strings at a fixed length, since only those can carry a checksum."""
     encoded = [value.encode(errors="backslashreplace") for value in values]
     return np.array(encoded, h5py.string_dtype(length=max([1, *map(len, encoded)])))
 
 
-def _label(item: Any, **attributes: str) -> None:
+def _set_attributes(item: Any, **attributes: str) -> None:
     for name, text in attributes.items():
-        item.attrs[name] = _texts([text]).reshape(())
+        item.attrs[name] = _encoded([text]).reshape(())
 
 
 def _dataset(group: Any, name: str, shape: tuple[int, ...], dtype: Any, **options: Any) -> Any:
@@ -43,7 +43,7 @@ def _dataset(group: Any, name: str, shape: tuple[int, ...], dtype: Any, **option
     return group.create_dataset(name, shape, dtype, **options)
 
 
-def _stored(group: Any, name: str, values: Array) -> Any:
+def _write_array(group: Any, name: str, values: Array) -> Any:
     if values.dtype == TEXT:  # of any length, so that a longer text written there later is not cut short
         return group.create_dataset(name, data=values, dtype=h5py.string_dtype())
     return _dataset(group, name, values.shape, values.dtype, data=values)
@@ -54,7 +54,7 @@ def _name_dimensions(group: Any, dataset: Any, dimensions: Sequence[str], ragged
         if name == ragged and name not in group:
             group.create_dataset(name, (len(dataset),), "f4").make_scale(f"{_NO_COORDINATE}{len(dataset):10}")
         elif name not in group:
-            _stored(group, name, np.arange(dataset.shape[axis]))
+            _write_array(group, name, np.arange(dataset.shape[axis]))
         if not group[name].is_scale:
             group[name].make_scale(name)
         dataset.dims[axis].attach_scale(group[name])
@@ -62,44 +62,47 @@ def _name_dimensions(group: Any, dataset: Any, dimensions: Sequence[str], ragged
 
 def _table(group: Any, columns: Mapping[str, Array], dimension: str, final: bool) -> None:
     # Spaces divide the list, so a name that has one is left out. Readers add the columns that are not listed.
-    _label(group, columns=" ".join(name for name in columns if name.split() == [name]))
+    _set_attributes(group, columns=" ".join(name for name in columns if name.split() == [name]))
     for name, values in columns.items():
-        dataset = _stored(group, name, values)
+        dataset = _write_array(group, name, values)
         if final:
             _name_dimensions(group, dataset, [dimension])
 
 
 def _setting_column(values: list[Any]) -> Array:
     if any(isinstance(value, str) or (isinstance(value, int) and abs(value) >= 2**63) for value in values):
-        return _texts(["" if value is None else str(value) for value in values])
+        return _encoded(["" if value is None else str(value) for value in values])
     return np.array(values, float if None in values else None)
 
 
 def _conditions(conditions: list[Description], final: bool) -> dict[str, Array]:
-    columns = {"description": _texts([json.dumps(vars(condition)) for condition in conditions])}
+    columns = {"description": _encoded([json.dumps(vars(condition)) for condition in conditions])}
     if final:  # the same again, for programs other than fastqd
-        columns |= {"id": _texts([condition.id for condition in conditions]), "label": _texts(labels_of(conditions))}
+        columns |= {
+            "id": _encoded([condition.id for condition in conditions]),
+            "label": _encoded(labels_of(conditions)),
+        }
         for key in dict.fromkeys(key for condition in conditions for key in condition.settings):
             columns.setdefault(key, _setting_column([condition.settings.get(key) for condition in conditions]))
     return columns
 
 
 class _Target:
-    """One stack of the new file, filled from the sources' stacks of the same layout."""
+    """A target is one stack of the new file. It is filled from the sources' stacks of the same layout."""
 
     def __init__(self, group: Any, layout: Layout, rows: Array, counts: Array, final: bool) -> None:
         self.runs, first = np.unique(rows, return_index=True)
         self.offsets, self.written = offsets_of(counts[first]), np.zeros(len(first), bool)
         self.path = group.name
-        _label(group, columns=" ".join(column.name for column in layout.columns))
-        _stored(group, "run", self.runs)
+        _set_attributes(group, columns=" ".join(column.name for column in layout.columns))
+        _write_array(group, "run", self.runs)
         described: list[tuple[Any, tuple[str, ...]]] = (
-            [(_stored(group, "count", counts[first]), ("run",))] if layout.ragged else []
+            [(_write_array(group, "count", counts[first]), ("run",))] if layout.ragged else []
         )
         for column in layout.columns:
             dataset = _dataset(group, column.name, (int(self.offsets[-1]), *column.shape), column.dtype)
             described.append((dataset, (layout.along, *column.dimensions)))
-            _label(dataset, dimensions=" ".join(described[-1][1]))
+            _set_attributes(dataset, dimensions=" ".join(described[-1][1]))
         for dataset, dimensions in described if final else ():
             _name_dimensions(group, dataset, dimensions, layout.along if layout.ragged else "")
 
@@ -143,7 +146,7 @@ def _targets(group: Any, union: Union, final: bool) -> dict[Layout, _Target]:
 
 
 def _stack_place(stack: Stack, rows: Array, target: _Target | None) -> Place:
-    """Where a source's stack went. `rows` has the new row of each of its runs."""
+    """Say where a source's stack went. `rows` has the new row of each of its runs."""
     columns = stack.layout.columns
     own = {"run", "count", stack.layout.along, *(name for c in columns for name in (c.name, *c.dimensions))}
     if target is None:  # it held only failures, and those runs have been done again
@@ -157,7 +160,7 @@ def _stack_place(stack: Stack, rows: Array, target: _Target | None) -> Place:
 
 
 def _places(source: Source, rows: Array, union: Union, targets: Mapping[Layout, _Target]) -> dict[str, Place]:
-    """Where each of the source's own groups went."""
+    """Say where each of the source's own groups went."""
     contents, row_of = source.contents, {condition.id: row for row, condition in enumerate(union.conditions)}
     settings = {key for condition in contents.conditions for key in condition.settings}
     by_condition = Axis(np.array([row_of[condition.id] for condition in contents.conditions]), len(row_of))
@@ -175,7 +178,7 @@ def _places(source: Source, rows: Array, union: Union, targets: Mapping[Layout, 
 
 
 def _fill(file: Any, union: Union, final: bool, check: Callable[[], None]) -> None:
-    _label(file, format=FORMAT, engine=union.engine)
+    _set_attributes(file, format=FORMAT, engine=union.engine)
     file.attrs["format_version"] = VERSION
     conditions, runs, sweeps, assets, stacks = (file.create_group(name) for name in GROUPS)
     used, sweep_rows = np.unique(union.runs["sweep"], return_inverse=True)
@@ -183,13 +186,13 @@ def _fill(file: Any, union: Union, final: bool, check: Callable[[], None]) -> No
     keys = dict.fromkeys(key for sweep in provenance for key in sweep)
     _table(conditions, _conditions(union.conditions, final), "condition", final)
     _table(runs, union.runs | {"sweep": sweep_rows.astype(np.int32)}, "run", final)
-    _table(sweeps, {key: _texts([sweep.get(key, "") for sweep in provenance]) for key in keys}, "sweep", final)
+    _table(sweeps, {key: _encoded([sweep.get(key, "") for sweep in provenance]) for key in keys}, "sweep", final)
     targets, displaced = _targets(stacks, union, final), False
     for source, rows in zip(union.sources, union.rows, strict=True):
         with source.opened() as arrays:
             for digest in source.contents.assets:
                 if digest not in assets:
-                    _stored(assets, digest, arrays[f"assets/{digest}"][...])
+                    _write_array(assets, digest, arrays[f"assets/{digest}"][...])
             for stack in source.contents.stacks:
                 if stack.layout in targets:
                     differing = targets[stack.layout].fill(file, arrays, stack, rows[stack.runs], check)
