@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastqd.analysis.comparison import MAX_PAIRS
+from fastqd.analysis.pairs import MAX_PAIRS
 from fastqd.ant import opcodes, trail
 from fastqd.ant import settings as ant
 from fastqd.cli.settings import default_of

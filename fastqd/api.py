@@ -138,7 +138,7 @@ def run(condition: Condition, seed: int = 0) -> Run:
     record = run_once(entry.condition, one_seed(seed), True, Terms())
     for remark in entry.condition.remarks([record]):
         note(f"In this run, {remark}")
-    return Run(entry.description, seed, record)
+    return Run(entry.description, seed, record, centroids=entry.condition.assets().get("centroids"))
 
 
 def load(file: File, **functions: Any) -> Results:

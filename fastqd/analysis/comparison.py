@@ -1,128 +1,206 @@
 """Whether a difference between conditions is real."""
 
-import itertools
-import math
-import warnings
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from fastqd.analysis import metrics as known
-from fastqd.analysis.metrics import NEITHER, Data
-from fastqd.analysis.statistics import ALPHA, CONFIDENCE, bonferroni, holm, vargha_delaney, wilson
-from fastqd.core.errors import InputError, unknown
-from fastqd.core.parsing import choose, keyword
+from fastqd.analysis.columns import budget_of
+from fastqd.analysis.pairs import Pairs
+from fastqd.analysis.ranks import SMALL_SAMPLE, Outcome, rank_sum, signed_rank
+from fastqd.analysis.run_table import Data, RunTable
+from fastqd.analysis.statistics import (
+    ALPHA,
+    bonferroni,
+    difference_of_means,
+    holm,
+    is_constant,
+    scale_of,
+    vargha_delaney,
+)
+from fastqd.analysis.targets import earliest
+from fastqd.analysis.verdicts import STUDENT, Comparison, Procedure, Side
+from fastqd.core.errors import InputError
+from fastqd.core.metrics import NEITHER, TO_TARGET
+from fastqd.core.notes import note
+from fastqd.core.parsing import choose
 from fastqd.core.records import Array
-from fastqd.store.labels import phrase
-
-MAX_PAIRS = 20_000
 
 
-def _constant(*samples: Array) -> bool:
-    return all((sample == samples[0][0]).all() for sample in samples)
+def with_failures_last(values: Array, better: int) -> Array:
+    """Values in the same order, with each NaN worse than all others, even infinite ones.
+
+    NaN stays where neither direction is better.
+    """
+    bounded = np.clip(values / 2, -sys.float_info.max, sys.float_info.max)
+    return np.where(np.isnan(values), -better * np.inf, bounded) if better else bounded
 
 
-def _difference(a: Array, b: Array, paired: bool, rates: bool) -> tuple[float, float, float]:
-    """The difference of the means, and its interval. NaN where there is none."""
-    if not (len(a) and len(b) and np.isfinite(a).all() and np.isfinite(b).all()):
-        return math.nan, math.nan, math.nan
-    difference = float(a.mean() - b.mean())
-    if rates and not paired:  # Newcombe's interval
-        (low_a, high_a), (low_b, high_b) = wilson(a.mean(), len(a)), wilson(b.mean(), len(b))
-        below, above = math.hypot(a.mean() - low_a, high_b - b.mean()), math.hypot(high_a - a.mean(), b.mean() - low_b)
-        return difference, difference - below, difference + above
-    if min(len(a), len(b)) < 2:
-        return difference, math.nan, math.nan
-    if _constant(a - b) if paired else _constant(a) and _constant(b):
-        return difference, difference, difference
-    result = stats.ttest_rel(a, b) if paired else stats.ttest_ind(a, b, equal_var=False)
-    low, high = result.confidence_interval(CONFIDENCE)
-    return difference, float(low), float(high)
+def _without_nan(a: Array, b: Array, paired: bool) -> tuple[Array, Array]:
+    has_a, has_b = ~np.isnan(a), ~np.isnan(b)
+    return (a[has_a & has_b], b[has_a & has_b]) if paired else (a[has_a], b[has_b])
 
 
-def _p_value(test: str, a: Array, b: Array) -> float:
-    if not (len(a) and len(b)) or _constant(a, b) or (test == "Wilcoxon signed-rank" and (a == b).all()):
-        return 1.0
-    if test == "Wilcoxon signed-rank":
-        return float(stats.wilcoxon(np.subtract(a, b, out=np.zeros(len(a)), where=a != b)).pvalue)
-    tests: dict[str, Any] = {
-        "Mann-Whitney": stats.mannwhitneyu,
-        "Student t": stats.ttest_ind,
-        "rank-sum": stats.ranksums,
-    }
-    return float(tests[test](a, b).pvalue)
+def normality_p(sample: Array) -> float:
+    """The p of the Jarque-Bera test; 0 for a sample that is constant or not finite."""
+    if not np.isfinite(sample).all() or is_constant(sample):
+        return 0.0
+    centred = sample / scale_of(sample) - np.median(sample / scale_of(sample))
+    return float(stats.jarque_bera(centred).pvalue)
 
 
-def is_normal(sample: Array) -> bool:
-    """Whether the Jarque-Bera test lets the sample pass as normal."""
-    testable = len(sample) > 2 and np.isfinite(sample).all() and not _constant(sample)
-    return bool(testable and stats.jarque_bera(sample).pvalue >= ALPHA)
+def _papers_procedure(samples: Sequence[Array], better: int) -> Procedure:
+    """Doucette and Heywood's first step, which also decides the pairwise test.
+
+    A small sample passes for normal whatever its shape, so it gets the exact test.
+    """
+    if len(samples) > 1 and all(len(sample) > SMALL_SAMPLE and normality_p(sample) >= ALPHA for sample in samples):
+        scale = scale_of(np.concatenate(samples))
+        p = stats.f_oneway(*(sample / scale for sample in samples)).pvalue
+        return Procedure(STUDENT, omnibus="ANOVA", omnibus_p=float(p))
+    ordered = (with_failures_last(sample, better) for sample in samples)
+    ranked = [known for sample in ordered if len(known := sample[~np.isnan(sample)])]
+    p = 1.0 if len(ranked) < 2 or is_constant(*ranked) else stats.kruskal(*ranked).pvalue
+    return Procedure("rank-sum", omnibus="Kruskal-Wallis", omnibus_p=float(p))
 
 
-def _omnibus(samples: list[Array]) -> dict[str, Any]:
-    """Doucette and Heywood's first step, which also decides the pairwise test."""
-    samples = [sample for sample in samples if len(sample)]
-    if len(samples) > 1 and all(map(is_normal, samples)):
-        return {"test": "Student t", "omnibus": "ANOVA", "omnibus_p": float(stats.f_oneway(*samples).pvalue)}
-    p = 1.0 if len(samples) < 2 or _constant(*samples) else float(stats.kruskal(*samples).pvalue)
-    return {"test": "rank-sum", "omnibus": "Kruskal-Wallis", "omnibus_p": p}
+def _outcome(procedure: Procedure, a: Array, b: Array) -> Outcome:
+    a, b = _without_nan(a, b, procedure.paired)
+    if procedure.test == STUDENT:
+        scale = scale_of(np.concatenate([a, b]))
+        result = stats.ttest_ind(a / scale, b / scale)
+        return Outcome(float(result.pvalue), int(np.sign(result.statistic)))
+    return signed_rank(a, b) if procedure.paired else rank_sum(a, b)
 
 
-def _baselines(table: pd.DataFrame, baseline: str) -> set[str]:
-    """The conditions with this label, or with these parts of a label or settings, such as ME1 or eta=10."""
-    rows = table.drop_duplicates("condition").to_dict("records")
-    if any(row["condition"] == baseline for row in rows):
-        return {baseline}
-    found = set()
-    for row in rows:
-        words = [*row["condition"].split(","), *(f"{key}={value}" for key, value in row.items())]
-        words += [phrase(str(key), value) for key, value in row.items()]
-        if set(map(keyword, baseline.split(","))) <= set(map(keyword, words)):
-            found.add(row["condition"])
-    if not found:
-        raise unknown("baseline", baseline, [row["condition"] for row in rows][:24])
-    return found
+def _p_for(lean: int, outcome: Outcome) -> float:
+    """The p with which an outcome bears out a lead in this direction."""
+    return outcome.p if outcome.lean == lean else 1.0
 
 
-def _pairs(groups: dict[str, list[str]], baselines: set[str] | None) -> dict[str, list[tuple[str, str]]]:
-    if baselines is None:
-        count = sum(math.comb(len(labels), 2) for labels in groups.values())
-    else:
-        count = sum(len(baselines.intersection(labels)) * len(labels) for labels in groups.values())
-    if count > MAX_PAIRS:
-        raise InputError(
-            f"That is {count:,} pairs and the limit is {MAX_PAIRS:,}; narrow it with --where or --baseline."
-        )
-    if baselines is None:
-        return {heading: list(itertools.combinations(labels, 2)) for heading, labels in groups.items()}
-    chosen = {heading: [label for label in labels if label in baselines] for heading, labels in groups.items()}
-    return {
-        heading: [(a, b) for b in chosen[heading] for a in labels if a not in baselines]
-        for heading, labels in groups.items()
-    }
+def _allow_for_checkpoints(found: Comparison, a: Array, b: Array, checkpoints: dict[str, Array]) -> tuple[Array, Array]:
+    """Finer checkpoints see a target sooner, and a larger budget sees it more often. Neither may make a winner.
+
+    So the slower side's runs get the soonest arrival that their checkpoints allow, and the smaller budget ends both.
+    """
+    of_a, of_b = checkpoints.get(found.a.label), checkpoints.get(found.b.label)
+    if of_a is None or of_b is None or np.array_equal(of_a, of_b):
+        return a, b
+    horizon = found.horizon = float(min(of_a[-1], of_b[-1]))
+    a, b = (earliest(a, of_a), b) if found.lean > 0 else (a, earliest(b, of_b))
+    return np.where(a > horizon, np.inf, a), np.where(b > horizon, np.inf, b)
 
 
-def _verdict(row: dict[str, Any], better: int, tied: bool, lean: float) -> str:
-    """`lean` is positive if the test finds the values of `a` higher."""
-    if not (row["runs_a"] and row["runs_b"]):
-        return "no runs to compare"
-    if tied:
-        return "no difference: every value is the same"
-    if max(row["p_adjusted"], row.get("omnibus_p", 0)) >= ALPHA or not lean:
-        fewest = 6 if row["test"] == "Wilcoxon signed-rank" else 4  # with which p can fall below ALPHA
-        return "too few runs to tell" if min(row["runs_a"], row["runs_b"]) < fewest else "no clear difference"
-    winner = row["a"] if (lean > 0) == (better >= NEITHER) else row["b"]
-    caveat = " in most runs, though not on average" if lean * row["difference"] < 0 else ""
-    return f"{winner} is {'better' if better else 'higher'}{caveat}"
+def _measure(found: Comparison, a: Array, b: Array, runs: RunTable) -> None:
+    """Fill in all that does not depend on the other pairs."""
+    procedure, better = found.procedure, found.better
+    found.difference, found.ci_low, found.ci_high = difference_of_means(
+        *_without_nan(a, b, procedure.paired), procedure.paired, runs.is_rate(found.metric)
+    )
+    if is_constant(a, b):
+        found.shared_value = float(a[0])
+    ranked = with_failures_last(a, better), with_failures_last(b, better)
+    found.effect = vargha_delaney(*_without_nan(*ranked, paired=False))
+    found.p, found.lean = _outcome(procedure, *ranked)
+    if found.metric == TO_TARGET and runs.arrivals:
+        a, b = _allow_for_checkpoints(found, a, b, runs.arrivals.checkpoints)
+        if found.horizon is not None:
+            outcome = _outcome(procedure, with_failures_last(a, better), with_failures_last(b, better))
+            found.p = max(found.p, _p_for(found.lean, outcome))
+    if found.lean and np.isnan([*a, *b]).any():
+        against_the_lead = with_failures_last(a, found.lean), with_failures_last(b, -found.lean)
+        found.p_at_worst = _p_for(found.lean, _outcome(procedure, *against_the_lead))
+        if better and found.leader[1].runs == found.leader[1].total:  # the test above was this one
+            found.p_at_worst = 0.0
 
 
-def _lean(test: str, a: Array, b: Array, row: dict[str, Any]) -> float:
-    if test == "Wilcoxon signed-rank":
-        gaps = a[a != b] - b[a != b]
-        return float(np.sign(gaps) @ stats.rankdata(np.abs(gaps))) if len(gaps) else 0.0
-    return float(row["difference"] if test == "Student t" else row["effect"] - 0.5)
+def _rows_of_pair(runs: RunTable, first: str, second: str, paired: bool) -> tuple[Array, Array]:
+    """The places, among each condition's runs, of those that are compared."""
+    one, other = runs.members[first], runs.members[second]
+    if not paired:
+        return np.arange(len(one)), np.arange(len(other))
+    seeds = runs.frame["seed"]
+    left, right = (seeds.iloc[rows].reset_index(drop=True).dropna() for rows in (one, other))
+    partners = pd.Index(right).get_indexer(pd.Index(left))
+    return left.index.to_numpy()[partners >= 0], right.index.to_numpy()[partners[partners >= 0]]
+
+
+def _side(runs: RunTable, label: str, sample: Array, places: Array) -> Side:
+    failed, lost = int(runs.failed[runs.members[label][places]].sum()), int(np.isnan(sample[places]).sum())
+    budget = budget_of(runs.settings[label])
+    return Side(label, len(places) - lost, failed, lost - failed, len(sample) - len(places), budget)
+
+
+def comparisons(
+    runs: RunTable, metric: str, pairs: Pairs, *, paired: bool = False, papers: bool = False, better: str | None = None
+) -> list[Comparison]:
+    """Test each pair, and correct for their number. `papers` asks for Doucette and Heywood's procedure."""
+    samples, everything = runs.samples(metric), []
+    lacking = {label for label in samples if runs.lacks(label, metric)}
+    for group, own_pairs in zip(pairs.groups, pairs.of_groups, strict=True):
+        procedure = Procedure("Wilcoxon signed-rank" if paired else "Mann-Whitney", paired)
+        if papers and own_pairs:
+            present = [samples[label] for label in group if label not in lacking]
+            procedure = _papers_procedure(present, runs.direction(group, metric, better))
+        for first, second in own_pairs:
+            left, right = _rows_of_pair(runs, first, second, paired)
+            found = Comparison(
+                metric,
+                _side(runs, first, samples[first], left),
+                _side(runs, second, samples[second], right),
+                procedure,
+                runs.direction([first, second], metric, better),
+                same_task=runs.tasks[first] == runs.tasks[second],
+                apparent=runs.is_apparent(first, metric) or runs.is_apparent(second, metric),
+            )
+            finished = bool(found.a.runs), bool(found.b.runs)
+            enough = all(finished) if found.better == NEITHER else any(finished)
+            found.comparable = enough and not {first, second} & lacking
+            if found.comparable:
+                _measure(found, samples[first][left], samples[second][right], runs)
+            everything.append(found)
+    tested = [found for found in everything if found.comparable]
+    for found, p in zip(tested, (bonferroni if papers else holm)(np.array([each.p for each in tested])), strict=True):
+        found.p_adjusted, found.pairs = float(p), len(tested)
+    return everything
+
+
+class Tests:
+    """The comparisons of one page, made once, so that all that the page says rests on the same tests."""
+
+    def __init__(self, runs: RunTable, papers: bool = False, across: bool = False) -> None:
+        self.runs, self.papers, self.pairs = runs, papers, Pairs(runs, across=across)
+        self._made: dict[str, list[Comparison]] = {}
+
+    def of(self, metric: str) -> list[Comparison]:
+        if metric not in self._made:
+            self._made[metric] = comparisons(self.runs, metric, self.pairs, papers=self.papers)
+        return self._made[metric]
+
+    def between(self, metric: str, one: str, other: str) -> Comparison:
+        """The comparison of two conditions, either of which may be its `a`."""
+        return next(found for found in self.of(metric) if {found.a.label, found.b.label} == {one, other})
+
+
+def table_of(found: Sequence[Comparison]) -> pd.DataFrame:
+    rows = []
+    for each in found:
+        row: dict[str, Any] = {"metric": each.metric, "a": each.a.label, "b": each.b.label}
+        row |= {name: getattr(each, name) for name in ("difference", "ci_low", "ci_high", "effect", "p", "p_adjusted")}
+        row |= {"verdict": each.verdict, "runs_a": each.a.runs, "runs_b": each.b.runs}
+        row |= {"failed": each.a.failed + each.b.failed, "test": each.procedure.test}
+        if each.procedure.omnibus:
+            row |= {"omnibus": each.procedure.omnibus, "omnibus_p": each.procedure.omnibus_p}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def for_reading(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of comparisons under a heading that names its metric and test, with the long verdict last."""
+    return table.drop(columns=["metric", "test", "verdict"]).assign(verdict=table["verdict"])
 
 
 def compare(
@@ -137,53 +215,31 @@ def compare(
     reference: str | None = None,
     target: str | None = None,
 ) -> pd.DataFrame:
-    """A row for each pair of conditions: a minus b with its 95% interval, the effect size, p and a verdict.
+    """Test each pair of conditions on one task, and say which is better.
 
-    data: results, or their `table()` with any columns of your own.
+    data: results, the path of a results file, or a table of runs with any columns of your own.
+    metric: the default is train, or the first of reliability, qd_score and mean that the runs have.
     baseline: compare the others with this condition only.
     paired: test seed against seed, over the seeds that both have.
     procedure: "paper" for Doucette and Heywood's tests in place of Mann-Whitney and Holm.
-    across: also compare conditions whose problem, dimension, grid, reference or trail differ.
+    across: also compare conditions whose tasks differ. One of those can be higher, but not better.
     better: "higher" or "lower", for a column of your own.
+    reference, target: as in `summary`.
+
+    Returns a row for each pair `a` and `b`: the `difference` of their means with its 95% interval, the `effect` size,
+    `p`, `p_adjusted` and a `verdict`. Failed runs rank below all others. A note names any condition that is in no pair.
+
+    Example:
+        fastqd.compare("me.h5", "coverage", baseline="gaussian")
     """
-    table = known.runs_table(data, reference, target)
-    metric, papers = known.resolve(table, metric), choose("procedure", procedure, ("standard", "paper")) == "paper"
+    runs = RunTable(data, reference, target)
+    metric, papers = runs.resolve(metric), choose("procedure", procedure, ("standard", "paper")) == "paper"
     if papers and paired:
         raise InputError("The paper's procedure has no paired form; choose one of the two.")
-    if paired and "seed" not in table:
+    if paired and "seed" not in runs.frame:
         raise InputError("A paired comparison needs the column seed.")
-    failed, values = known.failures(table), known.values_of(table, metric).to_numpy()
-    members = {label: own[~np.isnan(values[own])] for label, own in known.members(table).items()}
-    groups = {"": list(failed.index)} if across else known.comparable(table)
-    pairs = _pairs(groups, None if baseline is None else _baselines(table, baseline))
-    if not any(pairs.values()):
-        advice = "they differ in problem, dimension, grid, reference or trail; add --across to compare them anyway"
-        raise InputError(f"There is no pair of conditions to compare: {advice if len(groups) > 1 else 'it takes two'}.")
-    rows, outcomes, rates = [], [], pd.api.types.is_bool_dtype(table[metric])
-    conditions = table.drop_duplicates("condition").set_index("condition")
-    seeds = table["seed"].to_numpy() if paired else values
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # SciPy's, about samples that barely vary
-        for heading, labels in groups.items():
-            tests = {"test": "Wilcoxon signed-rank" if paired else "Mann-Whitney"}
-            tests = _omnibus([values[members[label]] for label in labels]) if papers else tests
-            way = known.direction(conditions.loc[labels], metric, better)
-            for first, second in pairs[heading]:
-                one, other = members[first], members[second]
-                if paired:
-                    _, left, right = np.intersect1d(seeds[one], seeds[other], return_indices=True)
-                    one, other = one[left], other[right]
-                a, b = values[one], values[other]
-                row: dict[str, Any] = {"metric": metric, "a": first, "b": second}
-                row |= dict(zip(("difference", "ci_low", "ci_high"), _difference(a, b, paired, rates), strict=True))
-                row |= {"effect": vargha_delaney(a, b) if len(a) and len(b) else math.nan}
-                row |= {"p": _p_value(tests["test"], a, b), "p_adjusted": 1.0, "verdict": ""}
-                rows.append(
-                    row | {"runs_a": len(a), "runs_b": len(b), "failed": failed[first] + failed[second]} | tests
-                )
-                outcomes.append((way, len(a) > 0 and _constant(a, b), _lean(tests["test"], a, b, row)))
-    adjusted = (bonferroni if papers else holm)(np.array([row["p"] for row in rows]))
-    for row, p, outcome in zip(rows, adjusted, outcomes, strict=True):
-        row["p_adjusted"] = p
-        row["verdict"] = _verdict(row, *outcome)
-    return pd.DataFrame(rows)
+    pairs = Pairs(runs, baseline, across)
+    pairs.check()
+    for remark in pairs.remarks():
+        note(remark)
+    return table_of(comparisons(runs, metric, pairs, paired=paired, papers=papers, better=better))

@@ -30,6 +30,13 @@ _OF_RUNS: dict[str, Callable[[Run], pd.DataFrame]] = {
 PARTS = ("runs", *_OF_RESULTS, *_OF_RUNS)
 
 
+def _tables(results: Results, part: str) -> Iterator[pd.DataFrame]:
+    if part in _OF_RUNS:
+        return results.tables(_OF_RUNS[part])
+    piece = np.arange(len(results)) // _RUNS_AT_ONCE
+    return (_OF_RESULTS[part](results.having(piece == number)) for number in range(piece[-1] + 1))
+
+
 def pieces_of(results: Results, part: str) -> Iterator[pd.DataFrame]:
     """Tables with the same columns, which together hold this part of the results."""
     part, done = choose("part", part, PARTS), results.having(~results.column("failed"))
@@ -37,13 +44,8 @@ def pieces_of(results: Results, part: str) -> Iterator[pd.DataFrame]:
         raise InputError("There are no finished runs yet.")
     if part == "runs":
         yield results.table()
-    elif part in _OF_RESULTS:
-        for first in range(0, len(done), _RUNS_AT_ONCE):
-            yield _OF_RESULTS[part](done.having(np.arange(len(done)) // _RUNS_AT_ONCE == first // _RUNS_AT_ONCE))
-    else:
-        firsts = done.having(
-            np.diff(done.column("condition"), prepend=-1) != 0
-        )  # conditions may differ in their columns
-        columns = pd.concat([table[:0] for table in firsts.tables(_OF_RUNS[part])]).columns
-        for table in done.tables(_OF_RUNS[part]):
-            yield table.reindex(columns=columns)
+        return
+    firsts = done.having(np.diff(done.column("condition"), prepend=-1) != 0)  # conditions may differ in their columns
+    columns = pd.concat([table[:0] for table in _tables(firsts, part)]).columns
+    for table in _tables(done, part):
+        yield table.reindex(columns=columns)

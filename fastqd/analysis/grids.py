@@ -11,21 +11,29 @@ from fastqd.core.errors import InputError
 from fastqd.core.records import Array, Description
 from fastqd.core.reliability import local_reliability
 from fastqd.results.results import Results
+from fastqd.store.tasks import task_id
+
+# These say how a run is scored once it has a grid, and do not change the grid.
+SCORING_SETTINGS = ("reference", "test_trails", "test_count", "test_seed")
 
 
 def sign_of(description: Description) -> float:
     return -1.0 if description.facts["minimize"] else 1.0
 
 
+def with_grids(results: Results) -> list[tuple[int, Results]]:
+    """Each condition that has a grid of elites, and its finished runs."""
+    return [(index, runs) for index, runs in results.by_condition() if "measures" in results.descriptions[index].facts]
+
+
 def _landscape(description: Description) -> str:
-    """Equal for conditions whose grids can be laid over each other."""
-    settings, facts = description.settings, description.facts
-    keys = ["problem", "dimension", "bins", "cells", "trail", "steps", *facts.get("problem_parameters", ())]
-    return json.dumps([[description.contents.get(key, settings.get(key)) for key in keys], facts.get("measures")])
+    """Equal for conditions whose grids can be laid over each other. The ant's grid is part of its method."""
+    axes = [description.facts.get(name) for name in ("measures", "measure_names")]
+    return json.dumps([task_id(description, SCORING_SETTINGS), description.settings.get("bins"), axes])
 
 
 def best_references(results: Results) -> Callable[[int], Array]:
-    """From a condition to each bin's best objective in any like run of the file, selected or not (Mouret and Clune)."""
+    """From a condition to each bin's best objective in any run of its task, selected or not (Mouret and Clune)."""
     everything = copy.copy(results)
     everything.rows = np.arange(len(results.stored.runs["seed"]))
     landscapes = [_landscape(description) for description in results.descriptions]
@@ -59,9 +67,9 @@ def local_reliabilities(reference: Array, sign: float) -> Callable[[Array], Arra
 
 
 def reliability_against_best(results: Results) -> Array:
-    """Each run's global reliability; NaN for one that failed."""
+    """Each run's global reliability; NaN for one that failed or has no grid."""
     reliability, reference_for = np.full(len(results), np.nan), best_references(results)
-    for condition, runs in results.by_condition():
+    for condition, runs in with_grids(results):
         reference = reference_for(condition)
         local, filled = (
             local_reliabilities(reference, sign_of(results.descriptions[condition])),

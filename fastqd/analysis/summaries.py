@@ -1,79 +1,120 @@
 """Each condition's runs in a few numbers."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fastqd.analysis import metrics as known
-from fastqd.analysis.metrics import TO_TARGET, Data
-from fastqd.analysis.statistics import cluster_distance, computational_effort, t_margin, wilson
+from fastqd.analysis.run_table import Data, RunTable
+from fastqd.analysis.statistics import cluster_distance, computational_effort, scale_of, t_margin, wilson
+from fastqd.core.metrics import TO_TARGET
+from fastqd.core.notes import counted
+from fastqd.core.records import Array
 
 COLUMNS = ["metric", "condition", "runs", "failed", "mean", "ci_low", "ci_high", "sd", "q1", "median", "q3", "note"]
 _QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 _OF_CONDITIONS = ("effort", "equation_1")  # one number for all of a condition's runs
 
+_Row = tuple[dict[str, Any], list[str]]  # the numbers, and the notes
 
-def _described(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    values = known.values_of(table, metric)
-    groups, endless = values.groupby(table["condition"], sort=False), values.abs() == np.inf
-    rows = pd.DataFrame({"runs": groups.count(), "mean": groups.mean(), "note": ""})
-    if pd.api.types.is_bool_dtype(table[metric]):
-        rows["ci_low"], rows["ci_high"] = wilson(rows["mean"], rows["runs"])
-        return rows.assign(note=groups.sum().astype(int).astype(str) + " of " + rows["runs"].astype(str))
-    rows["sd"] = groups.std()
-    margin = t_margin(rows["sd"], rows["runs"])
-    rows = rows.assign(ci_low=rows["mean"] - margin, ci_high=rows["mean"] + margin)
-    for name, share in _QUARTILES.items():
-        low, high = (groups.quantile(share, interpolation=end) for end in ("lower", "higher"))
-        rows[name] = groups.quantile(share).where(low != high, low).where(np.isfinite(low) & np.isfinite(high))
-    if endless.any():  # such runs count in the quartiles, as worse than all others, and leave no mean
-        never = endless.groupby(table["condition"], sort=False).sum()
-        rows.loc[never > 0, ["mean", "sd", "ci_low", "ci_high"]] = np.nan
-        words = " never reached the target" if metric == TO_TARGET else " are infinite"
-        rows["note"] = (never.astype(str) + " of " + rows["runs"].astype(str) + words).where(never > 0, "")
+
+def _quantile(ordered: Array, share: float) -> float:
+    """NaN where it rests on an infinite value."""
+    place = share * (len(ordered) - 1)
+    low, high = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+    return low + (high - low) * (place % 1) if math.isfinite(low) and math.isfinite(high) else math.nan
+
+
+def _of_rates(values: Array) -> _Row:
+    low, high = wilson(values.mean(), len(values))
+    numbers = {"mean": values.mean(), "ci_low": float(low), "ci_high": float(high)}
+    return numbers, [f"{int(values.sum())} of {len(values)}"]
+
+
+def _of_numbers(values: Array, metric: str) -> _Row:
+    scale = float(scale_of(values))
+    ordered, notes = np.sort(values) / scale, []
+    numbers = {name: _quantile(ordered, share) for name, share in _QUARTILES.items()}
+    if endless := np.isinf(values).sum():  # such runs count in the quartiles, and leave no mean
+        notes.append(
+            f"{endless} of {len(values)} {'never reached the target' if metric == TO_TARGET else 'are infinite'}"
+        )
+    else:
+        mean = float(np.clip(ordered.mean(), ordered[0], ordered[-1]))  # rounding must not take it out of range
+        deviation = math.sqrt(((ordered - mean) ** 2).sum() / (len(values) - 1)) if len(values) > 1 else math.nan
+        margin = float(t_margin(deviation, len(values)))
+        numbers |= {"mean": mean, "sd": deviation, "ci_low": mean - margin, "ci_high": mean + margin}
+    return {name: value * scale for name, value in numbers.items()}, notes
+
+
+def _described(runs: RunTable, metric: str) -> dict[str, _Row]:
+    rows, is_rate = {}, runs.is_rate(metric)
+    for label, sample in runs.samples(metric).items():
+        values, failed = sample[~np.isnan(sample)], runs.failures(label)
+        if not len(values):
+            rows[label] = {"runs": 0}, ["every run failed" if failed == len(sample) else "no run has a value"]
+            continue
+        numbers, notes = _of_rates(values) if is_rate else _of_numbers(values, metric)
+        if failed:
+            notes.append(f"leaves out {counted(failed, 'failed run')}")
+        if empty := len(sample) - len(values) - failed:
+            notes.append(f"leaves out {counted(empty, 'run')} without a value")
+        if runs.is_apparent(label, metric):
+            notes.append("by apparent values")
+        rows[label] = numbers | {"runs": len(values)}, notes
     return rows
 
 
-def _of_conditions(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+def _of_conditions(runs: RunTable, metric: str) -> dict[str, _Row]:
     rows = {}
-    train, test, generation = (
-        known.values_of(table, name).to_numpy() for name in ("train", "test_median", "champion_generation")
-    )
-    population = table["population"].to_numpy()
-    for label, everyone in known.members(table).items():
-        own = everyone[~np.isnan(train[everyone])]
-        if metric == "effort":
-            value = computational_effort(generation[own][train[own] == 1], len(own), population[everyone[0]])
+    train, test, generation = (runs.samples(name) for name in ("train", "test_median", "champion_generation"))
+    population = runs.values("population")
+    for label, own in runs.members.items():
+        done = ~np.isnan(train[label])
+        if metric == "effort":  # a failed run counts as one that did not solve the trail
+            value = computational_effort(generation[label][train[label] == 1], len(own), population[own[0]])
             note = "no run solved the trail" if np.isnan(value) else "individuals, for a 99% chance"
+            note = "needs population and champion_generation" if np.isnan(population[own[0]]) else note
         else:
-            value = cluster_distance(train[own], test[own])
+            value = cluster_distance(train[label][done], test[label][done])
             note = "needs runs that differ" if np.isnan(value) else ""
-        rows[label] = len(own), value, note
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["runs", "mean", "note"])
+        rows[label] = {"runs": int(done.sum()), "mean": value}, [note]
+    return rows
+
+
+def summary_of(runs: RunTable, metrics: Sequence[str] = ()) -> pd.DataFrame:
+    extras = _OF_CONDITIONS if {"train", "test_median", "champion_generation", "population"} <= set(runs.frame) else ()
+    names = [name if name in extras else runs.resolve(name) for name in metrics] or [*runs.metrics(), *extras]
+    parts = {name: (_of_conditions if name in extras else _described)(runs, name) for name in names}
+    if not parts:
+        if not runs.failed.all():
+            runs.resolve(None)  # says that there is no metric
+        parts = {"": {label: ({"runs": 0}, ["every run failed"]) for label in runs.members}}
+    rows = [
+        {"metric": name, "condition": label, "failed": runs.failures(label), "note": "; ".join(notes), **numbers}
+        for name, part in parts.items()
+        for label, (numbers, notes) in part.items()
+    ]
+    return pd.DataFrame(rows).reindex(columns=COLUMNS)
 
 
 def summary(
     data: Data, metrics: str | Sequence[str] | None = None, *, reference: str | None = None, target: str | None = None
 ) -> pd.DataFrame:
-    """A row for each metric and condition: the mean with its 95% interval, and the quartiles.
+    """Describe each condition's finished runs.
 
-    data: results, or their `table()` with any columns of your own.
-    reference: "best" measures reliability against the best that any like run found in each bin.
+    data: results, the path of a results file, or a table of runs with any columns of your own.
+    metrics: a name, a comma list or a list of names. The default is all.
+    reference: "best" measures reliability against the best that any run of the task found in each bin.
     target: such as "reliability=0.9"; adds the evaluations needed to reach it.
+
+    Returns a row for each metric and condition: `runs`, `failed`, `mean`, its 95% interval from `ci_low` to `ci_high`,
+    `sd`, the quartiles `q1`, `median` and `q3`, and a `note` on any runs that these leave out.
+
+    Example:
+        fastqd.summary("me.h5", ["coverage", "qd_score"])
     """
-    table = known.runs_table(data, reference, target)
-    if TO_TARGET in table:
-        table = table.assign(
-            reached_target=np.isfinite(table[TO_TARGET]).astype("boolean").mask(table[TO_TARGET].isna())
-        )
-    extras = _OF_CONDITIONS if {"train", "test_median", "champion_generation", "population"} <= set(table) else ()
     asked = metrics.split(",") if isinstance(metrics, str) else metrics
-    names = [name if name in extras else known.resolve(table, name) for name in asked or ()]
-    failed = known.failures(table)
-    parts = [
-        (_of_conditions if name in extras else _described)(table, name).reindex(failed.index).assign(metric=name)
-        for name in names or [*known.available(table), *extras]
-    ] or [pd.DataFrame({"metric": "", "runs": 0, "note": "every run failed"}, failed.index)]
-    joined = pd.concat([part.assign(failed=failed) for part in parts]).rename_axis("condition").reset_index()
-    return joined.reindex(columns=COLUMNS)
+    return summary_of(RunTable(data, reference, target), asked or ())

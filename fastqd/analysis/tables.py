@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fastqd.analysis.statistics import ALPHA
 from fastqd.core.parsing import choose
 
 _LATEX = str.maketrans(
@@ -16,7 +17,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 )
-_SAME_SCALE = ("mean", "ci_low", "ci_high", "sd", "q1", "median", "q3", "difference", "ours")
+_SAME_SCALE = ("mean", "ci_low", "ci_high", "sd", "q1", "median", "q3", "difference", "ours", "paper", "independent")
 
 
 def _is_number(value: Any) -> bool:
@@ -33,6 +34,14 @@ def _decimals(row: dict[Any, Any]) -> int:
     )
 
 
+def p_text(p: float) -> str:
+    """Two figures, and more if it takes them to show on which side of ALPHA it lies."""
+    if p <= 1e-300:
+        return "<1e-300"
+    texts = (f"{p:.{figures}g}" for figures in range(2, 18))
+    return next(text for text in texts if (float(text) < ALPHA) == (p < ALPHA))
+
+
 def _cell(name: str, value: Any, decimals: int) -> str:
     if pd.isna(value):
         return "-"
@@ -41,7 +50,7 @@ def _cell(name: str, value: Any, decimals: int) -> str:
     if name in _SAME_SCALE:
         return f"{value:z.{decimals}f}" if decimals < 10 and abs(value) < 1e15 else f"{value:.4g}"
     if name in ("p", "p_adjusted", "omnibus_p"):
-        return f"{value:.2g}" if value > 1e-300 else "<1e-300"
+        return p_text(value)
     return f"{value:.3f}" if name == "effect" else f"{value:.6g}"
 
 
@@ -82,14 +91,16 @@ def _latex(table: pd.DataFrame) -> str:
     return "\n".join([begin, r"\hline", top, r"\hline", *rest, r"\hline", r"\end{tabular}", ""])
 
 
+def _no_formula(value: Any) -> Any:
+    return "'" + value if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+
+
 def csv(table: pd.DataFrame, header: bool = True) -> str:
     """Floats read back exactly. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    table = table.copy(deep=False)
-    for name in table.columns[[not pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]]:
-        risky = [
-            value for value in table[name].unique() if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@")
-        ]
-        table[name] = table[name].replace({value: "'" + value for value in risky})
+    table = table.rename(columns=_no_formula)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        if any(_no_formula(value) is not value for value in table[name].unique()):
+            table[name] = table[name].map(_no_formula)
     return table.to_csv(index=False, header=header, lineterminator="\n")
 
 

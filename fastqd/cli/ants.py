@@ -9,6 +9,7 @@ import typer
 from fastqd.cli.options import option
 from fastqd.core.errors import InputError
 from fastqd.core.notes import counted
+from fastqd.core.outputs import written_whole
 
 trails = typer.Typer(help="List, show and generate trails.", rich_markup_mode=None)
 
@@ -17,9 +18,9 @@ Picture = Annotated[Path | None, option("Also draw it, to a .png, .svg or .pdf f
 
 def _draw_sheet(grounds: Any, path: Path | None) -> None:
     if path:
-        from fastqd.plot import figures
+        from fastqd.plot import figures, files
 
-        figures.save(figures.trail_sheet(grounds), path, figures.image_type(path))
+        files.save(figures.trail_sheet(grounds), path)
 
 
 def walk(
@@ -41,12 +42,12 @@ def walk(
     pellets, taken = counted(len(result.trail.cells), "pellet"), counted(len(result.path) - 1, "step")
     print(f"{result.food} of {pellets} in {taken}" + f", the last at step {result.last_meal}" * bool(result.food))
     if plot:
-        from fastqd.plot import animation, figures
+        from fastqd.plot import animation, figures, files
 
-        if (kind := figures.image_type(plot, (*figures.IMAGE_TYPES, "gif"))) == "gif":
+        if files.image_type(plot, (*files.IMAGE_TYPES, "gif")) == "gif":
             animation(result, plot)
         else:
-            figures.save(figures.walk_figure(result), plot, kind)
+            files.save(figures.walk_figure(result), plot)
 
 
 @trails.callback(invoke_without_command=True)
@@ -97,8 +98,9 @@ def generate(
         for path, text in files.items():
             if path.exists() and path.read_bytes() != text.encode():
                 raise InputError(f"{path} exists and holds something else; name another folder.")
-        out.mkdir(parents=True, exist_ok=True)
         for path, text in files.items():
-            path.write_bytes(text.encode())
+            if not path.exists():
+                with written_whole(path) as stream:
+                    stream.write(text.encode())
         print(f"{counted(len(files), 'trail')} in {out}")
     _draw_sheet(tests.trails, plot)

@@ -1,6 +1,6 @@
 """Commands that turn a results file into tables, figures and reports."""
 
-import contextlib
+import itertools
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,7 @@ import typer
 from fastqd.cli.options import File, Format, Function, Reference, Target, Where, option, selected
 from fastqd.core.errors import InputError
 from fastqd.core.notes import counted, note
+from fastqd.core.outputs import check_replaceable, written_whole
 
 Metric = Annotated[str | None, option("Default: train, or the first of reliability, qd_score and mean.", "NAME")]
 
@@ -40,17 +41,18 @@ def compare(
         str, option("paper: the ant paper's tests, with Bonferroni's correction.", "paper")
     ] = "standard",
     across: Annotated[
-        bool, typer.Option("--across", help="Also compare different problems, dimensions, grids and trails.")
+        bool, typer.Option("--across", help="Also compare different tasks, and say whose values are higher.")
     ] = False,
     where: Where = None,
     reference: Reference = None,
     target: Target = None,
     format: Format = "table",
 ) -> None:
-    """Test whether conditions differ, and say which is better.
+    """Test whether the conditions of a task differ, and say which is better.
 
     The difference is a minus b, with its 95% interval. The effect is the chance that a run of a has a
     higher value than a run of b. p is Mann and Whitney's, and p_adjusted has Holm's correction.
+    Failed runs rank below all others.
     """
     from fastqd.analysis import comparison, tables
 
@@ -59,7 +61,7 @@ def compare(
     table = comparison.compare(results, metric, paired=paired, procedure=procedure, across=across, **options)
     if write is tables.FORMATS["table"]:
         print(f"{table['metric'][0]}, by the {' or '.join(table['test'].unique())} test")
-        table = table.drop(columns=["metric", "test"])
+        table = comparison.for_reading(table)
     sys.stdout.write(write(table))
 
 
@@ -83,13 +85,16 @@ def export(
     from fastqd.analysis.export import pieces_of
 
     write, results = tables.writer(format), selected(file, where, problem=problem, variation=variation, score=score)
-    if out and out.exists():
-        raise InputError(f"{out} exists; name another file, or remove it.")
+    if out:
+        check_replaceable(out)
     pieces = pieces_of(results, what)
     first = write(next(pieces) if write is tables.csv else pd.concat(pieces, ignore_index=True))
-    with out.open("x", encoding="utf-8") if out else contextlib.nullcontext(sys.stdout) as stream:
-        stream.write(first)
-        stream.writelines(tables.csv(piece, header=False) for piece in pieces)
+    texts = itertools.chain([first], (tables.csv(piece, header=False) for piece in pieces))
+    if out:
+        with written_whole(out) as stream:
+            stream.writelines(text.encode() for text in texts)
+    else:
+        sys.stdout.writelines(texts)
     if results.failed:
         note(f"{counted(results.failed, 'run')} failed; the column error of the table of runs says why.")
 
@@ -118,10 +123,10 @@ def plot(
 ) -> None:
     """Draw figures, and print their paths."""
     from fastqd.core.parsing import choose, keyword
-    from fastqd.plot import figures, trails
+    from fastqd.plot import figures, files, trails
 
     results, options = selected(file, where), figures.Options(metric, reference, target, band)
-    format = choose("format", format, figures.IMAGE_TYPES)
+    format = choose("format", format, files.IMAGE_TYPES)
     if kind is None and (metric or target or (out and out.suffix and not out.is_dir())):
         kind = "box"
     if kind is None:
@@ -132,14 +137,13 @@ def plot(
     if not paths:
         raise InputError("There are no finished runs to draw.")
     for name, path in paths.items():
-        animates = name == "path" and results.engine == "ant"
-        image_type = figures.image_type(path, figures.IMAGE_TYPES + ("gif",) * animates)
-        figure = None if image_type == "gif" else figures.figure_of(results, name, options)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if figure:
-            figures.save(figure, path, image_type)
-        else:
+        files.image_type(path, files.IMAGE_TYPES + ("gif",) * (name == "path" and name in figures.kinds_of(results)))
+        check_replaceable(path, files.is_ours)
+    for name, path in paths.items():
+        if path.suffix.lower() == ".gif":
             trails.animation(figures.best_walk(results), path)
+        else:
+            files.save(figures.figure_of(results, name, options), path)
         print(path)
 
 

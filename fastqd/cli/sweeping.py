@@ -73,18 +73,13 @@ def execute(plan: "Plan", out: Path, workers: Any, scheduler: str | None, dry_ru
 
 
 def show_outcome(results: "Results") -> None:
-    from fastqd.analysis.metrics import available
-    from fastqd.analysis.summaries import summary
+    from fastqd.analysis.run_table import RunTable
+    from fastqd.analysis.summaries import summary_of
     from fastqd.analysis.tables import writer
 
     if len(results.present) <= _LISTED_CONDITIONS:
-        table = results.table(programs=False)
-        main = [
-            name
-            for name in ("train", "test_median", "reliability", "qd_score", "coverage", "best")
-            if name in available(table)
-        ]
-        sys.stdout.write(writer("table")(summary(table, main)))
+        runs = RunTable(results)
+        sys.stdout.write(writer("table")(summary_of(runs, runs.headlines())))
 
 
 def _sweep(

@@ -8,14 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 
-from fastqd.analysis.grids import local_reliabilities, reference_grid, sign_of
+from fastqd.analysis.grids import local_reliabilities, reference_grid, sign_of, with_grids
 from fastqd.core.errors import InputError
+from fastqd.core.metrics import grid_metric
 from fastqd.core.parsing import choose
 from fastqd.core.records import Array
-from fastqd.plot.distributions import draw_band
-from fastqd.plot.style import FAINT, axes, check_count, legend, literal, looks, size_with_legend, tidy
+from fastqd.plot.distributions import draw_bands
+from fastqd.plot.style import FAINT, axes, check_count, drawable, in_unit, legend, literal, looks, tidy
 from fastqd.qd.problems import LANDSCAPES
-from fastqd.results.results import Results
+from fastqd.results.results import Results, ResultsOrFile, as_results
 
 _MEASURE_LABELS = {
     "size": "Nodes in the program",
@@ -26,15 +27,14 @@ _MEASURE_LABELS = {
 _SIZE = (4.8, 4.0)
 
 
-def with_grids(results: Results) -> list[tuple[int, Results]]:
-    found = [(index, runs) for index, runs in results.by_condition() if "measures" in results.descriptions[index].facts]
-    if not found:
+def gridded(results: Results) -> list[tuple[int, Results]]:
+    if not (found := with_grids(results)):
         raise InputError("None of these runs has a grid of elites.")
     return found
 
 
-def _one_condition(results: Results) -> tuple[int, Results]:
-    found = with_grids(results)
+def _one_condition(results: ResultsOrFile) -> tuple[int, Results]:
+    found = gridded(results := as_results(results))
     if len(found) > 1:
         raise InputError(
             f"This plot shows one condition; pick it, as in results.where({results.labels[found[0][0]]!r})."
@@ -57,14 +57,19 @@ def _draw(
     """Values by bin or cell over the first two measures. Along further measures, the best shows."""
     facts, centroids = results.descriptions[index].facts, results.asset(index, "centroids")
     ranges = np.array(facts["measures"], float)
-    names = [_MEASURE_LABELS[name] for name in facts.get("measure_names", ())] or ["Measure 0", "Measure 1"]
+    names = [_MEASURE_LABELS.get(name, literal(name)) for name in facts.get("measure_names", ())] or [
+        "Measure 0",
+        "Measure 1",
+    ]
+    scale, label = drawable([values, np.array(limits or ())], label)
+    values, limits = values / scale, limits and [end / scale for end in limits]
     if len(ranges) == 1:
         edges = np.linspace(ranges[0, 0], ranges[0, 1], len(values) + 1)
         ax.plot(
             (edges[1:] + edges[:-1]) / 2 if centroids is None else centroids[:, 0],
             values,
             ".",
-            **{"color": looks(results)[results.labels[index]]["color"]},
+            **{"color": looks(results.labels)[results.labels[index]]["color"]},
         )
         return tidy(ax, names[0], label)
     colours: dict[str, Any] = {"cmap": "viridis" if sign > 0 else "viridis_r", "norm": Normalize(*limits or ())}
@@ -86,61 +91,111 @@ def _draw(
     return ax
 
 
-def objective_label(results: Results) -> str:
-    return "Food eaten" if results.engine == "ant" else "Objective"
+def grid_unit(results: Results, index: int, shares: bool = False) -> tuple[float, str]:
+    return in_unit(results, index, grid_metric(results.descriptions[index]), shares)
 
 
-def heatmap(results: Results, *, ax: Axes | None = None, limits: Any = None, colorbar: bool = True) -> Axes:
-    """The final archive of one condition's first run; pick another with `results.where(seed=...)`."""
-    (index, runs), ax = _one_condition(results), axes(ax, _SIZE)
-    ax.set_title(f"{literal(results.labels[index], 34)}\nseed {runs.column('seed')[0]}", fontsize="medium")
-    grid, sign = next(runs.arrays("grids", "objective")), sign_of(results.descriptions[index])
-    return _draw(ax, results, index, grid, objective_label(results), sign, limits, colorbar)
+def draw_heatmap(ax: Axes, index: int, runs: Results, limits: Any, colorbar: bool, shares: bool = False) -> Axes:
+    ax.set_title(f"{literal(runs.labels[index], 34)}\nseed {runs.column('seed')[0]}", fontsize="medium")
+    grid, (whole, title) = next(runs.arrays("grids", "objective")), grid_unit(runs, index, shares)
+    limits = None if limits is None else [end / whole for end in limits]
+    return _draw(ax, runs, index, grid / whole, title, sign_of(runs.descriptions[index]), limits, colorbar)
 
 
-def reference(results: Results, *, ax: Axes | None = None, reference: str | None = None) -> Axes:
-    """The reference that one condition's reliability is measured against."""
-    (index, _), ax = _one_condition(results), axes(ax, _SIZE)
-    grid, description = reference_grid(results, index, reference), results.descriptions[index]
+def heatmap(results: ResultsOrFile, *, ax: Axes | None = None, limits: Any = None, colorbar: bool = True) -> Axes:
+    """The final archive of one condition's first run, over its first two measures.
+
+    results: results of one condition, or the path of a file that has only one. Pick a run with `where(seed=...)`.
+    ax: the axes to draw on, which are returned. The default is new ones.
+    limits: the lowest and the highest objective of the colour scale.
+    colorbar: whether to draw that scale.
+
+    Example:
+        fastqd.plot.heatmap(results.where("gaussian", seed=3))
+    """
+    index, runs = _one_condition(results)
+    return draw_heatmap(axes(ax, _SIZE), index, runs, limits, colorbar)
+
+
+def reference(results: ResultsOrFile, *, ax: Axes | None = None, reference: str | None = None) -> Axes:
+    """The grid that one condition's reliability is measured against.
+
+    results, ax: as in `heatmap`.
+    reference: "best" for the best that any run of the task found in each bin. The default is the stored one.
+
+    Example:
+        fastqd.plot.reference(results.where("gaussian"), reference="best")
+    """
+    index, runs = _one_condition(results)
+    grid, description, ax = reference_grid(runs, index, reference), runs.descriptions[index], axes(ax, _SIZE)
     kind = reference or description.settings["reference"]
-    ax.set_title(f"{literal(results.labels[index], 40)}\nreference: {kind}", fontsize="medium")
-    return _draw(ax, results, index, grid, objective_label(results), sign_of(description), None, True)
+    ax.set_title(f"{literal(runs.labels[index], 40)}\nreference: {kind}", fontsize="medium")
+    return _draw(ax, runs, index, grid, grid_unit(runs, index)[1], sign_of(description), None, True)
 
 
 def local_reliability(
-    results: Results, *, ax: Axes | None = None, reference: str | None = None, colorbar: bool = True
+    results: ResultsOrFile, *, ax: Axes | None = None, reference: str | None = None, colorbar: bool = True
 ) -> Axes:
-    """Each bin's reliability, averaged over one condition's runs."""
-    (index, runs), ax = _one_condition(results), axes(ax, _SIZE)
-    best = reference_grid(results, index, reference)
-    local = local_reliabilities(best, sign_of(results.descriptions[index]))
+    """Each bin's reliability, averaged over one condition's finished runs.
+
+    results, ax, colorbar: as in `heatmap`.
+    reference: as in `reference`.
+
+    Example:
+        fastqd.plot.local_reliability(results.where("gaussian"))
+    """
+    index, runs = _one_condition(results)
+    best, ax = reference_grid(runs, index, reference), axes(ax, _SIZE)
+    local = local_reliabilities(best, sign_of(runs.descriptions[index]))
     mean = functools.reduce(np.add, map(local, runs.arrays("grids", "objective"))) / len(runs)
-    ax.set_title(literal(results.labels[index], 34), fontsize="medium")
-    return _draw(ax, results, index, np.where(np.isnan(best), np.nan, mean), "Local reliability", 1, (0, 1), colorbar)
+    ax.set_title(literal(runs.labels[index], 34), fontsize="medium")
+    return _draw(ax, runs, index, np.where(np.isnan(best), np.nan, mean), "Local reliability", 1, (0, 1), colorbar)
 
 
-def share(results: Results, *, ax: Axes | None = None, band: str = "interval") -> Axes:
-    """The share of bins whose elite is at least as good as each objective."""
-    conditions, style = with_grids(results), looks(results)
-    check_count(len(conditions))
-    ax, lines, signs = axes(ax, size_with_legend([results.labels[index] for index, _ in conditions])), [], set()
-    for index, runs in conditions:
-        sign = sign_of(results.descriptions[index])
-        ends = np.array([(np.nanmin(grid), np.nanmax(grid)) for grid in runs.arrays("grids", "objective")])
-        levels = np.linspace(ends.min(), ends.max(), 200)
+def draw_shares(ax: Axes | None, results: Results, band: str) -> Axes:
+    conditions, series = dict(with_grids(results)), {}
+    ends = {
+        index: np.array([(np.nanmin(grid), np.nanmax(grid)) for grid in runs.arrays("grids", "objective")])
+        for index, runs in conditions.items()
+    }
+    signs = {index: sign_of(results.descriptions[index]) for index in conditions}
+    scale, title = drawable(ends.values(), grid_unit(results, results.present[0])[1])
+    for index, runs in conditions.items():
+        levels, sign = np.linspace(ends[index].min() / scale, ends[index].max() / scale, 200), signs[index]
         shares = [
-            np.searchsorted(np.sort(-sign * grid, axis=None), -sign * levels, "right") / grid.size
+            np.searchsorted(np.sort(-sign * grid / scale, axis=None), -sign * levels, "right") / grid.size
             for grid in runs.arrays("grids", "objective")
         ]
-        lines.append(draw_band(ax, levels, np.array(shares), band, style[results.labels[index]]))
-        signs.add(sign)
-    legend(ax, lines, [results.labels[index] for index, _ in conditions])
-    side = "at least as good as" if len(signs) > 1 else "at or above" if signs == {1} else "at or below"
-    return tidy(ax, objective_label(results), f"Share of bins {side} it")
+        series[index] = levels, np.array(shares)
+    ax, keys = draw_bands(ax, results, series, band)
+    legend(ax, list(keys.values()), list(keys))
+    ways = set(signs.values())
+    side = "at least as good as" if len(ways) > 1 else "at or above" if ways == {1} else "at or below"
+    return tidy(ax, title, f"Share of bins {side} it")
+
+
+def share(results: ResultsOrFile, *, ax: Axes | None = None, band: str = "interval") -> Axes:
+    """The share of bins whose elite is at least as good as each objective, with a line for each condition.
+
+    results, ax, band: as in `curves`.
+
+    Example:
+        fastqd.plot.share("me.h5")
+    """
+    results = as_results(results)
+    check_count(len(gridded(results)))
+    return draw_shares(ax, results, band)
 
 
 def surface(problem: str = "rastrigin", *, ax: Any = None) -> Any:
-    """A built-in problem in two dimensions. `ax` must be three-dimensional."""
+    """A built-in problem in two dimensions.
+
+    problem: its name.
+    ax: three-dimensional axes to draw on, which are returned. The default is new ones.
+
+    Example:
+        fastqd.plot.surface("ackley")
+    """
     from fastqd.qd.reference import evaluate
 
     problem = choose("built-in problem", problem, tuple(LANDSCAPES))

@@ -1,19 +1,24 @@
 """The look that all figures share."""
 
+import math
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
-import pandas as pd
+import numpy as np
 from matplotlib.axes import Axes
 
-from fastqd.analysis.metrics import Data
 from fastqd.core.errors import InputError
+from fastqd.core.metrics import SHARE
+from fastqd.core.records import Array
+from fastqd.results.results import Results
 
 MAX_CONDITIONS = 48
 # Okabe and Ito's colours, with Tol's wine for their yellow, which is faint on white.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#444444")
 _DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)), (0, (1, 3)))
 _LEGEND_WIDTH = 64
+_LARGEST_DRAWN = 1e100
 INK, FAINT = "#222222", "#E3E3E3"
 
 
@@ -22,9 +27,29 @@ def literal(text: str, width: int = 48) -> str:
     return textwrap.fill(text, width, max_lines=3, placeholder="...", break_on_hyphens=False).replace("$", r"\$")
 
 
-def looks(data: Data) -> dict[str, dict[str, Any]]:
+def remarked(label: str, remarks: list[str], gap: str = " ") -> str:
+    return f"{label}{gap}({', '.join(remarks)})" if remarks else label
+
+
+def drawable(arrays: Iterable[Array], title: str) -> tuple[float, str]:
+    """A divisor for these values that keeps their squares, and Matplotlib, from overflowing; and a title with it."""
+    largest = max((np.abs(values).max(initial=0.0, where=np.isfinite(values)) for values in arrays), default=0.0)
+    if largest < _LARGEST_DRAWN:
+        return 1.0, title
+    power = math.floor(math.log10(largest))
+    return 10.0**power, f"{title} / 1e{power}"
+
+
+def in_unit(results: Results, condition: int, name: str, shares: bool) -> tuple[float, str]:
+    """What to divide a condition's values by, and their title. With `shares`, a count of a whole becomes a share."""
+    metric = results.metrics[name]
+    if shares and metric.whole:
+        return float(results.descriptions[condition].facts[metric.whole]), metric._replace(unit=SHARE).title
+    return 1.0, metric.title
+
+
+def looks(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     """Each condition's colour and dashes, by its place in the file, so that no selection changes them."""
-    labels = data["condition"].unique() if isinstance(data, pd.DataFrame) else data.labels
     return {
         label: {"color": PALETTE[index % len(PALETTE)], "linestyle": _DASHES[index // len(PALETTE) % len(_DASHES)]}
         for index, label in enumerate(labels)

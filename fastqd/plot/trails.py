@@ -1,6 +1,7 @@
 """Pictures of trails, and of ants on them."""
 
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 from fastqd.ant.trail import Trail, load_trail
+from fastqd.core.outputs import written_whole
 from fastqd.core.records import Array
+from fastqd.plot.files import MARK, is_ours
 from fastqd.plot.style import INK, PALETTE, axes, literal
 
 if TYPE_CHECKING:
@@ -30,7 +33,14 @@ def _cells(ground: Trail) -> Array:
 
 
 def trail(trail: Any = "santa-fe", *, ax: Axes | None = None) -> Axes:
-    """A trail's pellets and the ant's start."""
+    """A trail's pellets and the ant's start.
+
+    trail: a built-in name, a file or a `Trail`.
+    ax: the axes to draw on, which are returned. The default is new ones.
+
+    Example:
+        fastqd.plot.trail("john-muir")
+    """
     ground, ax = load_trail(trail), axes(ax, (4.8, 4.8))
     ax.imshow(_cells(ground), cmap=ListedColormap([_EMPTY, _FOOD, _EATEN]), vmin=0, vmax=2)
     ax.plot(*ground.start, ">", color=PALETTE[1], markersize=6, clip_on=False)
@@ -66,7 +76,14 @@ def _last_step(walk: "Walk") -> int:
 
 
 def path(walk: "Walk", *, ax: Axes | None = None) -> Axes:
-    """Where the ant of `fastqd.walk` went, and what it ate."""
+    """Where an ant went, and what it ate.
+
+    walk: what `fastqd.walk` returned.
+    ax: as in `trail`.
+
+    Example:
+        fastqd.plot.path(fastqd.walk("(if-food-ahead move left)"))
+    """
     ax = trail(walk.trail, ax=axes(ax, (5.0, 5.5)))
     ax.autoscale(False)
     ax.plot([], [], color=_PATH, linewidth=1.3)
@@ -85,7 +102,14 @@ def path(walk: "Walk", *, ax: Axes | None = None) -> Axes:
 
 
 def animation(walk: "Walk", file: str | PathLike[str]) -> None:
-    """Write the walk as an animated GIF."""
+    """Write a walk as an animated GIF.
+
+    walk: what `fastqd.walk` returned.
+    file: its path. An existing file is replaced only if fastqd drew it.
+
+    Example:
+        fastqd.plot.animation(fastqd.walk("(if-food-ahead move left)"), "ant.gif")
+    """
     figure = Figure((5.0, 5.5), dpi=90, layout="constrained")
     canvas, ax = FigureCanvasAgg(figure), path(walk, ax=figure.add_subplot())
     canvas.draw()  # type: ignore[no-untyped-call]
@@ -103,4 +127,6 @@ def animation(walk: "Walk", file: str | PathLike[str]) -> None:
         frames.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))  # type: ignore[no-untyped-call]
     colours = frames[len(frames) // 2].quantize(64)
     first, *rest = (frame.quantize(palette=colours, dither=Image.Dither.NONE) for frame in frames)
-    first.save(file, "GIF", save_all=True, append_images=rest, duration=[60] * len(rest) + [2000], loop=0)
+    durations = [60] * len(rest) + [2000]
+    with written_whole(Path(file), is_ours) as stream:
+        first.save(stream, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, comment=MARK)

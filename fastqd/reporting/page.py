@@ -1,8 +1,8 @@
 """Gathering the findings, figures and tables of a report."""
 
 import base64
-import contextlib
 import io
+import re
 import shlex
 from os import PathLike
 from pathlib import Path
@@ -12,19 +12,24 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from fastqd.analysis import metrics as known
-from fastqd.analysis.comparison import compare
-from fastqd.analysis.summaries import summary
-from fastqd.analysis.tables import readable
+from fastqd.analysis.comparison import Tests, for_reading, table_of
+from fastqd.analysis.run_table import RunTable
+from fastqd.analysis.summaries import summary_of
+from fastqd.analysis.tables import p_text, readable
 from fastqd.core.errors import InputError
+from fastqd.core.metrics import APPARENT
 from fastqd.core.notes import counted
+from fastqd.core.outputs import check_replaceable, written_whole
 from fastqd.core.version import __version__
-from fastqd.plot.figures import Options, figure_of, save, standard_kinds
-from fastqd.results.results import Results
+from fastqd.plot.figures import Options, figure_of, standard_kinds
+from fastqd.plot.files import render
+from fastqd.reporting.findings import findings
+from fastqd.results.results import Results, ResultsOrFile, as_results
 from fastqd.studies.claims import claims
 from fastqd.studies.published import PUBLISHED, beside, studies_in
 
-SHOWN_CONDITIONS, _SHOWN_FINDINGS = 24, 8
+SHOWN_CONDITIONS = 24
+_BYLINE = re.compile(rb'</h1>\s*<p class="quiet">[^<]* Made by fastqd ')
 
 _BOXES = "Boxes span the quartiles, a line marks the median and a diamond the mean; crosses are outliers."
 _CAPTIONS = {
@@ -35,7 +40,7 @@ _CAPTIONS = {
     "figure-5": "The distance between training and test results (Figure 5). Below zero, test results are worse.",
     "curves": "Progress of the search: the mean over the runs, with its 95% interval.",
     "box": f"Final results. {_BOXES}",
-    "heatmap": "The final archive of each condition's first seed. Grey bins are empty.",
+    "heatmap": "The final archive of each condition's first finished run. Grey bins are empty.",
     "reference": "The first condition's reference: the best objective for each bin.",
     "local-reliability": "Reliability bin by bin, averaged over the runs.",
     "share": "The share of bins that reach each objective: the mean, with its 95% interval.",
@@ -47,34 +52,12 @@ _CAPTIONS = {
 
 def _figure(results: Results, kind: str, options: Options) -> dict[str, Any]:
     figure, image = figure_of(results, kind, options), io.BytesIO()
-    save(figure, image, "png", dpi=150)
+    render(figure, image, "png", dpi=150)
     data = base64.b64encode(image.getvalue()).decode()
-    return {"caption": _CAPTIONS[kind], "data": data, "width": round(figure.get_figwidth() * 96)}
-
-
-def _leaders(tests: pd.DataFrame, runs: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """From each group of comparable conditions, the test between the two with the best means."""
-    means, leaders = known.values_of(runs, metric).groupby(runs["condition"]).mean(), []
-    for labels in known.comparable(runs).values():
-        lower = known.direction(runs[runs["condition"].isin(labels)], metric) == known.LOWER
-        leaders += list(means[labels].sort_values(ascending=lower).index[:2])
-    return tests[tests["a"].isin(leaders) & tests["b"].isin(leaders)]
-
-
-def _findings(tests: pd.DataFrame | None, runs: pd.DataFrame, metric: str) -> list[str]:
-    """The comparisons in sentences; or the means, if there is nothing to compare."""
-    table, sentences, lead = summary(runs, [metric]) if tests is None else tests, [], ""
-    if tests is not None and len(tests) > _SHOWN_FINDINGS:
-        table, lead = _leaders(tests, runs, metric), "The two leading conditions: "
-    headings, rows, _ = readable(table)
-    for row in (dict(zip(headings, cells, strict=True)) for cells in rows):
-        interval = f" (95% interval {row['ci_low']} to {row['ci_high']})" * (row["ci_low"] != "-")
-        if tests is None:
-            sentences.append(f"{row['condition']}: the mean is {row['mean']}{interval}.")
-        else:
-            size = f" The difference is {row['difference']}{interval}." * (row["difference"] != "-")
-            sentences.append(f"{lead}{row['a']} against {row['b']}: {row['verdict']}.{size}")
-    return sentences
+    caption = _CAPTIONS[kind]
+    if kind == "curves" and APPARENT in results.array_names("curves"):
+        caption += " A curve marked as apparent holds a noisy search's own readings; final results are corrected."
+    return {"caption": caption, "data": data, "width": round(figure.get_figwidth() * 96)}
 
 
 def _seed_spans(seeds: Any) -> str:
@@ -101,30 +84,39 @@ def _settings(results: Results) -> tuple[dict[str, Any], pd.DataFrame]:
     """The settings that all conditions share, and a table of the rest."""
     table = results.conditions()
     same = [name for name in table.columns[2:] if table[name].nunique(dropna=False) == 1]
-    return {name: table[name].iloc[0] for name in same}, table.drop(columns=same)
+    return {name: table[name].iloc[0] for name in same if name != "task_id"}, table.drop(columns=same)
+
+
+def _shown(results: Results, studies: dict[str, Results]) -> Results:
+    """The runs of the conditions that the page has room for. Those of a study always fit."""
+    needed = list(dict.fromkeys(index for runs in studies.values() for index in runs.present))
+    chosen = list(dict.fromkeys([*needed, *results.present]))[: max(SHOWN_CONDITIONS, len(needed))]
+    return results.having(np.isin(results.column("condition"), chosen))
+
+
+def _test_table(tests: Tests, metric: str) -> dict[str, Any]:
+    found, steps = tests.of(metric), []
+    for procedure in dict.fromkeys(each.procedure for each in found if each.procedure.omnibus):
+        steps.append(
+            f"{procedure.omnibus} test, with a p of {p_text(procedure.omnibus_p)}; then {procedure.test} tests."
+        )
+    table = for_reading(table_of(found)).drop(columns=["omnibus", "omnibus_p"], errors="ignore")
+    return {"heading": tests.runs.declared[metric].title, "steps": " ".join(steps), "table": table}
 
 
 def _content(results: Results, options: Options) -> dict[str, Any]:
-    studies, everything = studies_in(results), known.runs_table(results, options.reference, options.target)
-    shown = results.having(np.isin(results.column("condition"), results.present[:SHOWN_CONDITIONS]))
-    table = everything[everything["condition"].isin([results.labels[index] for index in shown.present])]
-    metric, findings, tests = None, [], {}
-    if known.available(table):
-        metric = known.resolve(table, options.metric)
-        others = ("test_median", "generalization_error") if results.engine == "ant" else ("qd_score", "coverage")
-        for name in dict.fromkeys([metric, *(name for name in others if name in known.available(table))]):
-            with contextlib.suppress(InputError):  # there is no pair to compare
-                tests[known.label_of(name)] = compare(table, name).drop(columns=["metric", "test"])
-        findings = _findings(tests.get(known.label_of(metric)), table, metric)
-    if "santa-fe" in studies:
-        runs = studies["santa-fe"].table(programs=False)
-        for name in PUBLISHED["santa-fe"].scales:
-            papers = compare(runs, name, procedure="paper")
-            steps = "{omnibus} (p = {omnibus_p:.2g}), then {test} tests with Bonferroni's correction"
-            heading = f"{name} by the paper's procedure: {steps.format_map(papers.iloc[0].to_dict())}"
-            tests[heading] = papers.loc[:, "a":"failed"]
+    studies, everything = studies_in(results), RunTable(results, options.reference, options.target)
+    shown = _shown(results, studies)
+    runs = everything if len(shown) == len(results) else RunTable(shown, options.reference, options.target)
+    tests = Tests(runs, papers=any(PUBLISHED[study].own_procedure for study in studies))
+    metric = runs.resolve(options.metric) if runs.metrics() else None
+    claimed = [name for study in studies for name in PUBLISHED[study].scales]
+    tested = dict.fromkeys([metric, *claimed, *runs.headlines()]) if metric and tests.pairs else {}
     name = results.path.name if results.path else "results.h5"
-    boxes, curves = Options(metric, options.reference, options.target), Options(reference=options.reference)
+    boxes, curves = (
+        Options(metric, options.reference, options.target),
+        Options(reference=options.reference, shares=True),
+    )
     shared, differing = _settings(results)
     return {
         "title": PUBLISHED[next(iter(studies))].title
@@ -134,19 +126,26 @@ def _content(results: Results, options: Options) -> dict[str, Any]:
         else "Results",
         "scope": f"{counted(len(results), 'run')} of {counted(len(results.present), 'condition')}",
         "failed": results.failed,
-        "first_error": everything["error"].dropna().iloc[0] if results.failed else "",
-        "cut": SHOWN_CONDITIONS if len(shown) < len(results) else 0,
-        "metric": metric and known.label_of(metric),
-        "findings": findings,
+        "first_error": everything.frame["error"].dropna().iloc[0] if results.failed else "",
+        "cut": len(shown.present) if len(shown) < len(results) else 0,
+        "metric": metric and runs.declared[metric].title,
+        "findings": findings(tests, metric) if metric else [],
+        "remarks": tests.pairs.remarks(),
+        "papers": tests.papers,
+        "reference": options.reference,
         "studies": [
-            {"published": PUBLISHED[study], "table": beside(runs, study), "claims": claims(runs, study)}
-            for study, runs in studies.items()
+            {
+                "published": PUBLISHED[study],
+                "table": beside(own, study, in_our_units=True),
+                "claims": claims(own, study, tests),
+            }
+            for study, own in studies.items()
         ],
         "figures": [
             _figure(shown, kind, boxes if kind == "box" else curves) for kind in standard_kinds(shown, options)
         ],
-        "tests": tests,
-        "summary": summary(everything),
+        "tests": [_test_table(tests, name) for name in tested],
+        "summary": summary_of(everything),
         "shared": shared,
         "differing": differing,
         "provenance": pd.DataFrame(results.provenance).iloc[np.unique(results.column("sweep"))].drop(columns="id"),
@@ -159,22 +158,35 @@ def beside_file(results_file: Path) -> Path:
     return results_file.with_name(results_file.name.removesuffix(".h5") + ".html")
 
 
+def _is_report(content: bytes) -> bool:
+    return content.lstrip().startswith(b"<!doctype html>") and _BYLINE.search(content) is not None
+
+
 def report(
-    results: Results,
+    results: ResultsOrFile,
     out: str | PathLike[str],
     *,
     metric: str | None = None,
     reference: str | None = None,
     target: str | None = None,
 ) -> Path:
-    """Write a page of findings, figures, tests, settings and provenance, and return its path."""
-    path = Path(out)
+    """Write one HTML page of findings, figures, tests, settings and provenance, and return its path.
+
+    results: results, or the path of a results file. A table of runs lacks the curves and grids that the page shows.
+    out: the page, whose name ends in .html. An existing file is replaced only if it is a report of fastqd's.
+    metric, reference, target: as in `compare`.
+
+    Example:
+        fastqd.report("me.h5", "me.html", metric="coverage")
+    """
+    results, path = as_results(results), Path(out)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report's name, {path.name}, must end in .html.")
+    check_replaceable(path, _is_report)
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     page = templates.get_template("report.html").render(
         _content(results, Options(metric, reference, target)), readable=readable
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, encoding="utf-8")
+    with written_whole(path, _is_report) as stream:
+        stream.write(page.encode())
     return path

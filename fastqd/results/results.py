@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,13 +11,15 @@ import numpy as np
 
 from fastqd.ant.program import format_program
 from fastqd.core.errors import InputError
+from fastqd.core.metrics import APPARENT, AS_OBJECTIVE, FINAL, declared_by
 from fastqd.core.notes import counted
 from fastqd.core.records import Array, Block, Description, Record
-from fastqd.results.runs import Run
+from fastqd.results.runs import Run, dimension_of
 from fastqd.results.where import matching
 from fastqd.store.contents import KEYS
 from fastqd.store.labels import labels_of, settings_of
 from fastqd.store.reading import ReplacedError
+from fastqd.store.tasks import task_id
 from fastqd.store.union import Union, existing_sources
 
 if TYPE_CHECKING:
@@ -25,16 +28,28 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _LAST_COLUMNS = ("last_generation", "discards", "error")
+_RESERVED_COLUMNS = {*FINAL, *_LAST_COLUMNS, "task_id", "champion"}
 _RUNS_AT_ONCE = 256
 
 
 class Results:
-    """The runs of a results file, or of a sweep that wrote none. Arrays are read when asked for."""
+    """The runs of a results file, or of a sweep that wrote none. Arrays are read when asked for.
+
+    `fastqd.load` and `fastqd.sweep` return one. Iterating over it gives each `Run`.
+
+    labels, settings: each condition's label, and its settings by name.
+    metrics: each metric's label, unit and direction, by its name.
+    provenance: each sweep's command and versions.
+
+    Example:
+        results = fastqd.load("me.h5")
+        results.where("dimension>=10").table().groupby("condition")["coverage"].mean()
+    """
 
     def __init__(self, stored: Union, path: Path | None = None, functions: dict[str, list[Any]] | None = None) -> None:
         self.path, self.engine, self.provenance = path, stored.engine, stored.sweeps
         self.descriptions, self.labels = stored.conditions, labels_of(stored.conditions)
-        self.settings = settings_of(stored.conditions)
+        self.settings, self.metrics = settings_of(stored.conditions), declared_by(stored.conditions)
         self.stored, self.functions = stored, functions or {}
         self.rows = np.arange(len(stored.runs["seed"]))  # the stored runs that are selected
         self._latest = stored
@@ -43,16 +58,18 @@ class Results:
         return len(self.rows)
 
     def __repr__(self) -> str:
-        failed = f", {self.failed:,} failed" * bool(self.failed)
+        failed = f", {self.failed:,} failed" if self.failed else ""
         return (
             f"<Results: {counted(len(self), self.engine + ' run')}, {counted(len(self.present), 'condition')}{failed}>"
         )
 
     def column(self, name: str) -> Array:
+        """One stored value of each run, shape (runs,), as in `column("seed")`."""
         return self.stored.runs[name][self.rows]
 
     @property
     def failed(self) -> int:
+        """The number of runs that failed."""
         return int(self.column("failed").sum())
 
     @property
@@ -61,13 +78,20 @@ class Results:
         return list(np.unique(self.column("condition")).tolist())
 
     def having(self, mask: Array) -> "Results":
-        """The runs for which `mask`, a flag for each, is true."""
+        """The runs for which `mask`, shape (runs,), is true, as in `having(results.column("coverage") > 0.9)`."""
         some = copy.copy(self)
         some.rows = self.rows[np.asarray(mask, bool)]
         return some
 
     def where(self, *tests: str, **values: Any) -> "Results":
-        """Pick conditions or seeds, as in `where(method="quality")` or `where("dimension>=10", seed=[0, 1])`."""
+        """The runs that pass every test.
+
+        tests: each a label, or a setting or `seed` with one of =, !=, <, <=, > and >= and a value or a comma list.
+        values: a setting or `seed`, and its value or a list of them.
+
+        Example:
+            results.where("dimension>=10", variation="gaussian", seed=[0, 1])
+        """
         return self.having(matching(self, tests, values))
 
     def by_condition(self) -> Iterator[tuple[int, "Results"]]:
@@ -91,6 +115,11 @@ class Results:
     def blocks(self, kind: str, names: Sequence[str] | None = None, rows: Array | None = None) -> list[Block | None]:
         """Each run's stored arrays of one kind, such as "curves"."""
         return self._reading(lambda stored, now: stored.blocks(kind, now, names), self.rows if rows is None else rows)
+
+    def array_names(self, kind: str) -> list[str]:
+        """The arrays that any run of the file has in its block of this kind."""
+        stacks = (stack for source in self.stored.sources for stack in source.contents.stacks)
+        return list(dict.fromkeys(c.name for each in stacks if each.layout.kind == kind for c in each.layout.columns))
 
     def arrays(self, kind: str, name: str) -> Iterator[Array]:
         """One array of each run that has it, read a few runs at a time."""
@@ -123,19 +152,26 @@ class Results:
 
     def __iter__(self) -> Iterator[Run]:
         first, step = 0, 1
+        centroids = functools.lru_cache(maxsize=1)(lambda condition: self.asset(condition, "centroids"))
         while first < len(self):
             rows = self.rows[first : first + step]
             records = self._reading(Union.records, rows)
             first, step = first + step, min(_RUNS_AT_ONCE, 1 + (32 << 20) // max(record.nbytes for record in records))
             for row, record in zip(rows, records, strict=True):
-                description, seed = (
-                    self.descriptions[self.stored.runs["condition"][row]],
-                    int(self.stored.runs["seed"][row]),
-                )
-                yield Run(description, seed, record, functools.partial(self._recomputed, description, seed, record))
+                condition, seed = (int(self.stored.runs[key][row]) for key in ("condition", "seed"))
+                description = self.descriptions[condition]
+                recompute = functools.partial(self._recomputed, description, seed, record)
+                yield Run(description, seed, record, recompute, centroids=centroids(condition))
 
     def run(self, condition: str | None = None, seed: int | None = None) -> Run:
-        """One run: of the condition with this label, if there are several, and of this seed or the first."""
+        """One run.
+
+        condition: its label, which is needed if there are several.
+        seed: the default is the first.
+
+        Example:
+            results.run("gaussian", seed=3).elites
+        """
         some = self.where(
             **{key: value for key, value in (("condition", condition), ("seed", seed)) if value is not None}
         )
@@ -143,20 +179,29 @@ class Results:
             raise InputError(f"Name one condition: {'; '.join(some.labels[index] for index in some.present[:12])}.")
         return next(iter(some))
 
+    def column_of(self, setting: str) -> str:
+        """A setting's column in tables. A user's parameter that is named like a result gets the prefix param_."""
+        column = setting
+        while column in _RESERVED_COLUMNS or column in self.stored.runs:
+            column = f"param_{column}"
+        return column
+
     def conditions(self) -> "pd.DataFrame":
-        """A row for each condition: its label, its identity and its settings."""
+        """A row for each condition: its label, its own identity and its task's, and its settings."""
         import pandas as pd
 
         present = self.present
         table: dict[str, Any] = {
             "condition": [self.labels[index] for index in present],
             "condition_id": [self.descriptions[index].id for index in present],
+            "task_id": [task_id(self.descriptions[index]) for index in present],
         }
         for key in dict.fromkeys(key for index in present for key in self.settings[index]):
             values = [self.settings[index].get(key) for index in present]
-            table[key] = pd.array(values) if None in values and {type(v) for v in values} & {int, bool} else values
-        if self.engine == "map-elites":
-            table["minimize"] = [self.descriptions[index].facts["minimize"] for index in present]
+            has_gaps_in_whole_numbers = None in values and {type(value) for value in values} & {int, bool}
+            table[self.column_of(key)] = pd.array(values) if has_gaps_in_whole_numbers else values
+        if any(self.metrics[name].direction is AS_OBJECTIVE for name in self.stored.runs):
+            table["minimize"] = [self.descriptions[index].facts.get("minimize") for index in present]
         return pd.DataFrame(table, index=present)
 
     def _keyed(self, settings: bool = False) -> "pd.DataFrame":
@@ -167,15 +212,37 @@ class Results:
         table.insert(2, "seed", self.column("seed"))
         return table
 
+    def _means(self) -> Array:
+        """Each run's mean objective. Where the search's sum of huge objectives overflowed, it comes from the grid."""
+        means = self.column("mean")
+        if means.dtype.kind != "f" or not self.array_names("grids"):
+            return means
+        overflowed = ~np.isfinite(means) & ~self.column("failed")
+        for row, grid in zip(
+            np.flatnonzero(overflowed), self.having(overflowed).arrays("grids", "objective"), strict=True
+        ):
+            if len(objectives := grid[~np.isnan(grid)]):
+                largest = np.abs(objectives).max()
+                means[row] = (objectives / largest).mean() * largest
+        return means
+
     def table(self, programs: bool = True) -> "pd.DataFrame":
-        """A row for each run. `programs=False` leaves out the champions' text, which is slow to make."""
+        """A row for each run: `condition`, `condition_id`, `seed`, `task_id`, the settings and the metrics.
+
+        programs: False leaves out the champions' text, which is slow to make.
+
+        A run that failed has no metrics, and its reason under `error`.
+
+        Example:
+            fastqd.compare(results.table().assign(per_bin=lambda runs: runs.qd_score / runs.coverage), "per_bin")
+        """
         table, failed = self._keyed(settings=True), self.column("failed")
         for name in (name for name in self.stored.runs if name not in KEYS):
-            table[name] = self.column(name)
+            table[name] = self._means() if name == "mean" else self.column(name)
             if failed.any():
                 whole = table[name].dtype.kind in "ib"
                 table[name] = (table[name].convert_dtypes() if whole else table[name]).mask(failed)
-        if programs and self.engine == "ant":
+        if programs and self.array_names("champions"):
             table["champion"] = [
                 format_program(block["opcode"].tolist()) if block else None for block in self.blocks("champions")
             ]
@@ -183,26 +250,50 @@ class Results:
             table["error"] = [block["text"].tobytes().decode() if block else None for block in self.blocks("failures")]
         return table[sorted(table.columns, key=_LAST_COLUMNS.__contains__)]
 
-    def _long(self, kind: str, index: str, extra: Callable[[int], dict[str, Array]] = lambda _: {}) -> "pd.DataFrame":
-        done = self.having(~self.column("failed"))
-        blocks = [block for block in done.blocks(kind) if block]
+    def _long(
+        self, kind: str, index: str = "", extra: Callable[[int], dict[str, Array]] = lambda _: {}
+    ) -> "pd.DataFrame":
+        """The blocks of one kind, end to end. A run that lacks one of the arrays has NaN there.
+
+        The column `index` counts each block's entries. By default it is named after their dimension.
+        """
+        found = self.blocks(kind)
+        done, blocks = self.having(np.array([bool(block) for block in found])), [block for block in found if block]
         if not blocks:
             raise InputError(f"These runs have no {kind}.")
         lengths = [len(block[next(iter(block.arrays))]) for block in blocks]
         keyed = done._keyed()
         table = keyed.loc[keyed.index.repeat(lengths)].reset_index(drop=True)
-        table[index] = np.concatenate([np.arange(length) for length in lengths])
-        for name in blocks[0].arrays:
-            table[name] = np.concatenate([block[name] for block in blocks])
+        table[index or dimension_of(blocks[0])] = np.concatenate([np.arange(length) for length in lengths])
+        for name in self.array_names(kind):
+            table[name] = np.concatenate(
+                [
+                    block[name] if name in block.arrays else np.full(length, np.nan)
+                    for block, length in zip(blocks, lengths, strict=True)
+                ]
+            )
         shared = [extra(condition) for condition in done.column("condition").tolist()]
         return table.assign(**{name: np.concatenate([each[name] for each in shared]) for name in shared[0]})
 
     def curves(self) -> "pd.DataFrame":
-        """A row for each run and generation or checkpoint."""
-        return self._long("curves", "generation" if self.engine == "ant" else "checkpoint")
+        """A row for each run and generation or checkpoint, with the metrics at that point.
+
+        If the file has noisy runs, the column `apparent` marks their rows, whose values are not corrected for noise.
+
+        Example:
+            results.curves().groupby(["condition", "evaluations"])["coverage"].median()
+        """
+        table = self._long("curves")
+        if APPARENT in table:
+            table[APPARENT] = table[APPARENT] == 1
+        return table
 
     def test_scores(self) -> "pd.DataFrame":
-        """A row for each champion and test trail."""
+        """A row for each champion and test trail: the `food` eaten, the trail's `pellets`, and their ratio `score`.
+
+        Example:
+            results.test_scores().groupby("test_trail")["score"].mean()
+        """
 
         @functools.cache
         def pellets(condition: int) -> dict[str, Array]:
@@ -222,7 +313,24 @@ class Results:
             yield table
 
     def elites(self) -> "pd.DataFrame":
-        """A row for each elite of each run, with its measures. Those not kept are recomputed from the seed."""
+        """A row for each elite of each finished run, as in `Elites.table`. Those not kept are recomputed from the seed.
+
+        Example:
+            results.where(seed=0).elites().nlargest(5, "objective")
+        """
         import pandas as pd
 
         return pd.concat(self.tables(lambda run: run.elites.table()), ignore_index=True)
+
+
+ResultsOrFile = Results | str | PathLike[str]
+
+
+def as_results(data: ResultsOrFile) -> Results:
+    """The results themselves, or those of the file at this path."""
+    if isinstance(data, Results):
+        return data
+    if not isinstance(data, str | PathLike):
+        raise InputError(f"This needs results or the path of a results file, not a {type(data).__name__}.")
+    path = Path(data).expanduser().absolute()
+    return Results(Union(existing_sources(path)), path)

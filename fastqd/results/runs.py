@@ -1,7 +1,6 @@
 """One run's results, in the forms that people use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from fastqd.ant.program import format_program
 from fastqd.core.errors import InputError, RunFailedError
 from fastqd.core.records import Array, Block, Description, Record
+from fastqd.results.elites import Elites
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,33 +28,36 @@ def _each(values: Array, counts: Array) -> list[Array]:
     return np.split(values, np.cumsum(counts)[:-1])
 
 
-@dataclass(frozen=True)
-class Elites:
-    """An archive's elites, in the order of their bins."""
-
-    bins: Array  # (elites, axes): each one's place in the grid; for a CVT archive, its cell
-    objectives: Array  # (elites,)
-    measures: Array | None  # (elites, measures); None for programs
-    solutions: Any  # (elites, dimension), or a list of programs
-
-    def table(self) -> "pd.DataFrame":
-        columns: dict[str, Any] = {f"bin_{i}": column for i, column in enumerate(self.bins.T)}
-        columns["objective"] = self.objectives
-        if self.measures is None:
-            return _frame(columns | {"program": self.solutions})
-        for name, values in (("measure", self.measures), ("gene", self.solutions)):
-            columns |= {f"{name}_{i}": column for i, column in enumerate(values.T)}
-        return _frame(columns)
+def dimension_of(block: Block) -> str:
+    """The name of the first dimension of a block's arrays, such as "generation"."""
+    return next(iter(block.arrays.values()))[0][0]
 
 
 class Run:
-    """Everything that one run produced. Its numbers, such as `train` or `reliability`, are attributes."""
+    """Everything that one run produced. Its metrics, such as `train` or `reliability`, are attributes.
+
+    `fastqd.run` and `Results.run` return one. What a sweep did not keep is recomputed from the seed.
+
+    settings, numbers: its settings and its metrics, by name.
+    error: why it failed, or empty text.
+    centroids: shape (cells, measures), the centres of a CVT archive's cells; None for any other archive.
+
+    Example:
+        run = fastqd.run(fastqd.MapElites(dimension=6), seed=7)
+        print(run.reliability, run.elites.nearest([0.3, 0.7]).solution)
+    """
 
     def __init__(
-        self, description: Description, seed: int, record: Record, recompute: Callable[[], Record] | None = None
+        self,
+        description: Description,
+        seed: int,
+        record: Record,
+        recompute: Callable[[], Record] | None = None,
+        centroids: Array | None = None,
     ) -> None:
         self.settings, self.seed, self.numbers, self.error = description.settings, seed, record.numbers, record.error
-        self._record, self._recompute = record, recompute
+        self.centroids = centroids
+        self._facts, self._record, self._recompute = description.facts, record, recompute
 
     def __getattr__(self, name: str) -> Any:
         if name in vars(self).get("numbers", ()):
@@ -81,42 +84,46 @@ class Run:
 
     @property
     def curves(self) -> "pd.DataFrame":
-        """A row for each generation or checkpoint."""
+        """A row for each generation or checkpoint. In a noisy run, `apparent` says that these are not corrected."""
         block = self._block("curves", "curves")
-        steps = {} if "evaluations" in block.arrays else {"generation": np.arange(len(block["best_food"]))}
-        return _frame(steps | _columns(block))
+        curves = _frame(_columns(block))
+        if "evaluations" not in curves:
+            curves.insert(0, dimension_of(block), np.arange(len(curves)))
+        return curves
 
     @property
     def grid(self) -> Array:
-        """The objective in each bin, or NaN."""
+        """The objective in each bin, or NaN. It has the shape of `bins`, or (cells,) for a CVT archive."""
         return self._block("grids", "grid")["objective"]
 
     @property
     def elites(self) -> Elites:
-        """Recomputed from the seed if the sweep did not keep them."""
+        """The final archive's solutions, with their bins, objectives and measures."""
         grid, block = self.grid, self._block("elites", "elites")
         bins, objectives = np.transpose(np.unravel_index(block["bin"], grid.shape)), grid.ravel()[block["bin"]]
+        ranges = np.array(self._facts["measures"], float)
         if "solution" in block.arrays:
-            return Elites(bins, objectives, block["measures"], block["solution"])
-        return Elites(bins, objectives, None, self._programs("elites", "elites"))
+            return Elites(bins, objectives, block["measures"], block["solution"], ranges, grid.shape)
+        return Elites(bins, objectives, None, self._programs("elites", "elites"), ranges, grid.shape)
 
     @property
     def champion(self) -> str:
+        """The first program to eat the most food, as text that `fastqd.walk` takes."""
         return format_program(self._block("champions", "champion")["opcode"].tolist())
 
     @property
     def test_food(self) -> Array:
-        """The pellets that the champion ate on each test trail."""
+        """The pellets that the champion ate on each test trail, shape (trails,)."""
         return self._block("tests", "test trails")["food"]
 
     @property
     def population(self) -> "pd.DataFrame":
-        """The last generation."""
+        """A row for each program of the last generation: its novelty, score, food, size and text."""
         columns = _columns(self._block("populations", "population"))
         return _frame(columns | {"program": self._programs("populations", "population")})
 
     @property
     def archive(self) -> list[Array]:
-        """The novelty archive: for each behavior, the x and y of its pellets in order."""
+        """The novelty archive: for each behavior, the x and y of its pellets in order, shape (pellets, 2)."""
         food, pellets = self._block("archives", "archive")["food"], self._block("archives_pellets", "archive")
         return _each(np.column_stack([pellets["x"], pellets["y"]]), food)

@@ -3,21 +3,31 @@
 import operator
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from fastqd.core.errors import InputError, unknown
 from fastqd.core.parsing import keyword
-from fastqd.core.records import Array
+from fastqd.core.records import Array, Description, Scalar
 from fastqd.core.seeds import parse_seeds
 from fastqd.core.settings import plain
-
-if TYPE_CHECKING:
-    from fastqd.results.results import Results
+from fastqd.store.tasks import task_id
 
 _ORDERS: dict[str, Any] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TEST = re.compile(r"\s*([\w-]+)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
+
+
+class Selectable(Protocol):
+    """What the tests need of results."""
+
+    labels: list[str]
+    settings: list[dict[str, Scalar]]
+    descriptions: list[Description]
+
+    def __len__(self) -> int: ...
+    def column(self, name: str) -> Array: ...
+    def column_of(self, setting: str) -> str: ...
 
 
 def _number(value: Any) -> float | None:
@@ -27,9 +37,15 @@ def _number(value: Any) -> float | None:
         return None
 
 
+def _parts(value: Any) -> list[float | str]:
+    """Numbers that are joined by x count by their values, so that 0.1x20 is 0.1x20.0."""
+    numbers = [number for part in str(value).split("x") if (number := _number(part)) is not None]
+    return [*numbers] if len(numbers) == str(value).count("x") + 1 > 1 else [keyword(value)]
+
+
 def _equal(value: Any, wanted: Any) -> bool:
     if isinstance(value, bool | str):
-        return keyword(value) == keyword(plain(wanted))
+        return _parts(value) == _parts(plain(wanted))
     return value is not None and value == _number(wanted)
 
 
@@ -43,7 +59,12 @@ def _among(values: list[Any], wanted: Any) -> Array:
     return np.array([any(_equal(value, choice) for choice in choices) for value in values])
 
 
-def _passing(results: "Results", key: str, relation: str, wanted: Any) -> Array:
+def has_parts(parts: Iterable[str], wanted: str) -> bool:
+    """Whether each of the comma-separated parts of `wanted` is among these parts of a label."""
+    return set(map(keyword, wanted.split(","))) <= set(map(keyword, parts))
+
+
+def _passing(results: Selectable, key: str, relation: str, wanted: Any) -> Array:
     limit = _number(wanted)
     if relation in _ORDERS and limit is None:
         raise InputError(f"{key} {relation} needs a number, not {wanted!r}.")
@@ -56,9 +77,11 @@ def _passing(results: "Results", key: str, relation: str, wanted: Any) -> Array:
     columns: dict[str, list[Any]] = {
         "condition": results.labels,
         "condition_id": [description.id for description in results.descriptions],
+        "task_id": [task_id(description) for description in results.descriptions],
         "name": [description.name for description in results.descriptions],
     }
     keys = list(dict.fromkeys(name for settings in results.settings for name in settings))
+    key = {results.column_of(name): name for name in keys}.get(key, key)
     key = key if key in keys else key.lower().replace("-", "_")
     if key not in columns and key not in keys:
         raise unknown("setting", key, [*columns, "seed", *keys])
@@ -69,6 +92,8 @@ def _passing(results: "Results", key: str, relation: str, wanted: Any) -> Array:
         passes = _among(values, wanted)
         if key == "condition" and not passes.any():
             passes = _among(columns["name"], wanted)
+        if key == "condition" and not passes.any():
+            passes = np.array([has_parts(label.split(","), str(wanted)) for label in results.labels])
         if not passes.any() and relation != "!=":
             raise unknown(
                 key, str(wanted), list(dict.fromkeys(str(value) for value in values if value is not None))[:24]
@@ -77,7 +102,7 @@ def _passing(results: "Results", key: str, relation: str, wanted: Any) -> Array:
     return passes[results.column("condition")]
 
 
-def matching(results: "Results", tests: Iterable[str], values: Mapping[str, Any]) -> Array:
+def matching(results: Selectable, tests: Iterable[str], values: Mapping[str, Any]) -> Array:
     """A flag for each run: whether it passes every test. A test without an operator is a label."""
     mask = np.ones(len(results), bool)
     asked = [(key, "=", wanted) for key, wanted in values.items()]

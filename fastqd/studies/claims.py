@@ -1,132 +1,186 @@
 """What each paper claims, tested on our runs."""
 
 import itertools
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-import pandas as pd
+import numpy as np
+from scipy import stats
 
-from fastqd.analysis.comparison import compare, is_normal
-from fastqd.analysis.statistics import ALPHA
-from fastqd.analysis.summaries import summary
-from fastqd.core.notes import counted
+from fastqd.analysis.comparison import Tests
+from fastqd.analysis.run_table import RunTable
+from fastqd.analysis.statistics import ALPHA, cluster_distance, cluster_distance_deviation, is_constant
+from fastqd.core.records import Array
 from fastqd.results.results import Results
-from fastqd.studies.published import beside
+from fastqd.studies.evidence import ABOVE, APART, LEVEL, Claim, Interval, Part, of_pair, support, tally, weighed
+from fastqd.studies.published import PUBLISHED
 
-ABOVE, LEVEL, APART = "above", "level with", "apart from"
 QUALITY, COMBINED, INFINITE, FIXED = "quality", "combined", "infinite-archive", "fixed-archive"
+_SANTA_FE_SEEDS = 500  # the paper's. What it never saw in these cannot be borne out by fewer.
+_EQUATION_1_TOLERANCE = 0.15
+
+Relation = tuple[Any, str, Any]  # two conditions, each as the values of the study's keys, and how they stand
 
 
-class Claim(NamedTuple):
-    text: str
-    verdict: str
-    evidence: str
+class _Study:
+    """A study's runs, with each condition known by the values of the settings that pick its published figure."""
+
+    def __init__(self, results: Results, study: str, tests: Tests) -> None:
+        self.published, self.tests, self.results = PUBLISHED[study], tests, results
+        self.labels, self.settings = {}, {}
+        for index in results.present:
+            settings = results.descriptions[index].settings
+            values = tuple(settings[name] for name in self.published.keys)
+            key: Any = values if len(values) > 1 else values[0]
+            self.labels[key], self.settings[key] = results.labels[index], settings
+        self.seeds = min(len(runs) for _, runs in results.by_condition())
+
+    def sample(self, key: Any, metric: str) -> Array:
+        values = self.tests.runs.samples(metric)[self.labels[key]]
+        return np.asarray(values[~np.isnan(values)])
+
+    def figure(self, key: Any, metric: str) -> float:
+        """The published figure, in our unit."""
+        return self.published.figure(self.settings[key], metric) / self.published.scales[metric]
+
+    def tallied(self, text: str, parts: Sequence[Part], noun: str, remark: str = "") -> Claim:
+        return weighed(text, [part.support for part in parts], self.seeds, f"{tally(parts, noun)} {remark}".strip())
+
+    def tested(self, text: str, metric: str, expected: Sequence[Relation], across: bool = False) -> Claim:
+        """A claim on pairs of conditions. A tie must be closer than any pair that the paper tells apart."""
+        tests = Tests(RunTable(self.results), across=True) if across else self.tests
+        gaps = [abs(self.figure(a, metric) - self.figure(b, metric)) for a, how, b in expected if how != LEVEL]
+        pairs = [(self.labels[a], how, self.labels[b]) for a, how, b in expected]
+        parts = [of_pair(tests.between(metric, a, b), a, how, b, min(gaps)) for a, how, b in pairs]
+        remark = "These tests are across tasks, so the tables below do not have them." if across else ""
+        if len(gaps) < len(expected):
+            remark = f"A tie needs an interval within {min(gaps):.2g}, the least gap that the paper calls a difference."
+        return self.tallied(text, parts, "pair", remark)
 
 
-def _claim(text: str, outcomes: list[bool], evidence: str) -> Claim:
-    return Claim(text, "holds" if all(outcomes) else "holds in part" if any(outcomes) else "does not hold", evidence)
+def _ranked(*keys: str) -> list[Relation]:
+    return [(high, ABOVE, low) for high, low in itertools.combinations(keys, 2)]
 
 
-def _ranked(*labels: str) -> list[tuple[str, str, str]]:
-    return [(high, ABOVE, low) for high, low in itertools.combinations(labels, 2)]
-
-
-def _tested(text: str, table: pd.DataFrame, metric: str, expected: list[tuple[str, str, str]], **options: Any) -> Claim:
-    """A claim that certain pairs of conditions differ significantly in a certain direction, or do not."""
-    found = {}
-    for row in compare(table, metric, **options).to_dict("records"):
-        sign = (max(row["p_adjusted"], row.get("omnibus_p", 0)) < ALPHA) * (1 if row["effect"] > 0.5 else -1)
-        found[row["a"], row["b"]], found[row["b"], row["a"]] = sign, -sign
-    outcomes = [found[a, b] in {ABOVE: (1,), LEVEL: (0,), APART: (1, -1)}[relation] for a, relation, b in expected]
-    words = {1: "is above", 0: "does not differ significantly from", -1: "is below"}
-    exceptions = [
-        f"{a} {words[found[a, b]]} {b}" for (a, _, b), held in zip(expected, outcomes, strict=True) if not held
-    ]
-    evidence = f"{sum(outcomes)} of {counted(len(outcomes), 'pair')} as claimed"
-    return _claim(text, outcomes, evidence + (f". Here {'; '.join(exceptions)}." if exceptions else "."))
-
-
-def _santa_fe(table: pd.DataFrame) -> Iterator[Claim]:
-    table = table.assign(condition=table["method"])
+def _santa_fe_orders(study: _Study) -> Iterator[Claim]:
     others = [(high, ABOVE, low) for high in (QUALITY, COMBINED) for low in (FIXED, INFINITE)]
-    for text, metric, expected in (
-        (
-            "In training the order is quality, combined, infinite archive, fixed archive; every pair differs.",
-            "train",
-            _ranked(QUALITY, COMBINED, INFINITE, FIXED),
-        ),
-        (
-            "On the median test trail quality and combined tie, ahead of the fixed and then the infinite archive.",
-            "test_median",
-            [(QUALITY, LEVEL, COMBINED), *others, (FIXED, ABOVE, INFINITE)],
-        ),
-        (
-            "On the best test trail the order is quality, combined, fixed and infinite archive; every pair differs.",
-            "test_max",
-            _ranked(QUALITY, COMBINED, FIXED, INFINITE),
-        ),
-        (
-            "On the worst test trail quality beats both archives, and combined beats the infinite one.",
-            "test_min",
-            [(QUALITY, ABOVE, FIXED), (QUALITY, ABOVE, INFINITE), (COMBINED, ABOVE, INFINITE)],
-        ),
-        (
-            "Generalization error falls from quality to infinite archive, combined and fixed; every pair differs.",
-            "generalization_error",
-            _ranked(QUALITY, INFINITE, COMBINED, FIXED),
-        ),
-    ):
-        yield _tested(text, table, metric, expected, procedure="paper")
-    samples = [
-        (own, name)
-        for _, own in table.groupby("condition")
-        for name in ("train", "test_median", "generalization_error")
-    ]
-    normal = [is_normal(own[name].to_numpy(float)) for own, name in samples]
-    text = "Training food, median test food and generalization error are normally distributed for every method."
-    yield _claim(text, normal, f"{sum(normal)} of {len(normal)} samples pass the Jarque-Bera test.")
-    solved = int(table["solved"].sum())
-    yield _claim("No run clears the trail.", [not solved], f"{solved:,} of {len(table):,} runs clear it.")
-    distance = summary(table, "equation_1").set_index("condition")["mean"].dropna()
-    values = ", ".join(f"{label} {value:.2f}" for label, value in distance.items()) or "Too few runs"
-    nearest = len(distance) > 0 and distance.abs().idxmin() == FIXED
-    yield _claim("By Equation 1, training and test lie closest under the fixed archive.", [nearest], f"{values}.")
+    yield study.tested(
+        "In training the order is quality, combined, infinite archive, fixed archive; every pair differs.",
+        "train",
+        _ranked(QUALITY, COMBINED, INFINITE, FIXED),
+    )
+    yield study.tested(
+        "On the median test trail quality and combined tie, ahead of the fixed and then the infinite archive.",
+        "test_median",
+        [(QUALITY, LEVEL, COMBINED), *others, (FIXED, ABOVE, INFINITE)],
+    )
+    yield study.tested(
+        "On the best test trail the order is quality, combined, fixed and infinite archive; every pair differs.",
+        "test_max",
+        _ranked(QUALITY, COMBINED, FIXED, INFINITE),
+    )
+    yield study.tested(
+        "On the worst test trail quality beats both archives, and combined beats the infinite one.",
+        "test_min",
+        [(QUALITY, ABOVE, FIXED), (QUALITY, ABOVE, INFINITE), (COMBINED, ABOVE, INFINITE)],
+    )
+    yield study.tested(
+        "Generalization error falls from quality to infinite archive, combined and fixed; every pair differs.",
+        "generalization_error",
+        _ranked(QUALITY, INFINITE, COMBINED, FIXED),
+    )
+
+
+def _shapiro_p(sample: Array) -> float:
+    if len(sample) < 3 or is_constant(sample):
+        return math.nan
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that p is rough beyond 5,000 values
+        return float(stats.shapiro(sample).pvalue)
+
+
+def _normality(study: _Study) -> Claim:
+    samples = list(itertools.product(("train", "test_median", "generalization_error"), study.labels))
+    parts = []
+    for metric, key in samples:
+        p = _shapiro_p(study.sample(key, metric)) * len(samples)
+        outcome = support(p >= ALPHA and study.seeds >= _SANTA_FE_SEEDS, p < ALPHA)
+        parts.append(Part(outcome, f"{metric} of {study.labels[key]}"))
+    return study.tallied(
+        "Training food, median test food and generalization error are normally distributed for every method.",
+        parts,
+        "sample",
+        "This is by Shapiro and Wilk's test with Bonferroni's correction, as the paper's Jarque-Bera test errs on "
+        f"small samples. A pass counts only with the paper's {_SANTA_FE_SEEDS} seeds.",
+    )
+
+
+def _equation_1(study: _Study) -> Iterator[Claim]:
+    intervals, texts = {}, []
+    for key, label in study.labels.items():
+        train, test = study.sample(key, "train"), study.sample(key, "test_median")
+        value, deviation = cluster_distance(train, test), cluster_distance_deviation(train, test)
+        low, high = intervals[key] = Interval.around(value, deviation, len(train), len(study.labels))
+        shown = "undefined" if math.isnan(value) else f"{value:.2f}"
+        texts.append(f"{label} {shown}" + ("" if math.isnan(low) else f" ({low:.2f} to {high:.2f})"))
+    evidence = f"{'; '.join(texts)}. The intervals hold together with 95% confidence."
+    fixed, others = intervals[FIXED].magnitudes(), [intervals[key].magnitudes() for key in intervals if key != FIXED]
+    closest = [support(fixed.high < other.low, fixed.low > other.high) for other in others]
+    yield weighed(
+        "By Equation 1, training and test lie closest under the fixed archive.", closest, study.seeds, evidence
+    )
     sizes = {QUALITY: -0.4, INFINITE: -0.4, COMBINED: -0.2}
-    yield _claim(
+    yield weighed(
         "Equation 1 is about -0.4 for quality and the infinite archive, and about -0.2 for combined.",
-        [abs(distance.get(label, 1) - size) < 0.15 for label, size in sizes.items()],
-        f"{values}.",
+        [intervals[key].near(size, _EQUATION_1_TOLERANCE) for key, size in sizes.items()],
+        study.seeds,
+        f"The same figures, where about means within {_EQUATION_1_TOLERANCE}.",
     )
 
 
-def _rastrigin(table: pd.DataFrame) -> Iterator[Claim]:
-    names = table["variation"].map({"polynomial": "ME1", "gaussian": "ME2"})
-    table, sizes = (
-        table.assign(condition=names + " at " + table["dimension"].astype(str)),
-        sorted(set(table["dimension"])),
+def _santa_fe(study: _Study) -> Iterator[Claim]:
+    yield from _santa_fe_orders(study)
+    yield _normality(study)
+    solved = np.concatenate([study.sample(key, "solved") for key in study.labels])
+    yield weighed(
+        "No run clears the trail.",
+        [support(study.seeds >= _SANTA_FE_SEEDS, bool(solved.any()))],
+        study.seeds,
+        f"{solved.sum():,.0f} of {len(solved):,} runs cleared it; the paper ran {_SANTA_FE_SEEDS} of each method.",
     )
-    harder = [
-        (f"{name} at {a}", ABOVE, f"{name} at {b}") for name in ("ME1", "ME2") for a, b in itertools.pairwise(sizes)
-    ]
-    yield _tested("More dimensions make the benchmark harder.", table, "reliability", harder, across=True)
-    apart = [(f"ME1 at {size}", APART, f"ME2 at {size}") for size in sizes]
-    yield _tested("Reliability can tell the two versions of MAP-Elites apart.", table, "reliability", apart)
+    yield from _equation_1(study)
 
 
-def _cma_mae(table: pd.DataFrame, figures: pd.DataFrame) -> Iterator[Claim]:
-    table = table.assign(condition=table["variation"] + " on " + table["problem"])
-    problems, rivals = table["problem"].unique(), ("gaussian", "iso-line", "cma-me")
-    leads = [(f"cma-mae on {problem}", ABOVE, f"{rival} on {problem}") for problem in problems for rival in rivals]
-    yield _tested("CMA-MAE has the highest QD-score on every problem.", table, "qd_score", leads)
-    yield _tested("CMA-MAE has the highest coverage on every problem.", table, "coverage", leads)
-    close = (figures["ours"] - figures["paper"]).abs() <= 1
-    far = "; ".join(f"{row.metric} of {row.condition}" for row in figures[~close].itertuples())
-    evidence = f"{close.sum()} of {len(close)} are within 1 point" + (f". Not so: {far}." if far else ".")
-    yield _claim("The QD-scores and coverages are as published.", close.tolist(), evidence)
+def _rastrigin(study: _Study) -> Iterator[Claim]:
+    variations, sizes = ("polynomial", "gaussian"), sorted({size for _, size in study.labels})
+    harder = [((name, a), ABOVE, (name, b)) for name in variations for a, b in itertools.pairwise(sizes)]
+    yield study.tested("More dimensions make the benchmark harder.", "reliability", harder, across=True)
+    apart = [((variations[0], size), APART, (variations[1], size)) for size in sizes]
+    yield study.tested("Reliability can tell the two versions of MAP-Elites apart.", "reliability", apart)
 
 
-def claims(results: Results, study: str) -> list[Claim]:
-    table = results.table(programs=False)
-    if study == "cma-mae":
-        return list(_cma_mae(table, beside(results, study)))
-    return list((_santa_fe if study == "santa-fe" else _rastrigin)(table))
+def _cma_mae(study: _Study) -> Iterator[Claim]:
+    leads = [(("cma-mae", key[1]), ABOVE, key) for key in study.labels if key[0] != "cma-mae"]
+    yield study.tested("CMA-MAE has the highest QD-score on every problem.", "qd_score", leads)
+    yield study.tested("CMA-MAE has the highest coverage on every problem.", "coverage", leads)
+    figures, parts = list(itertools.product(study.published.scales, study.labels)), []
+    points = {metric: 1 / scale for metric, scale in study.published.scales.items()}
+    for metric, key in figures:
+        sample = study.sample(key, metric)
+        deviation = sample.std(ddof=1) if len(sample) > 1 else math.nan
+        interval = Interval.around(sample.mean(), deviation, len(sample), len(figures))
+        parts.append(Part(interval.near(study.figure(key, metric), points[metric]), f"{metric} of {study.labels[key]}"))
+    remark = (
+        f"That takes a QD-score within {points['qd_score']:,.0f} and a coverage within {points['coverage']:g}, "
+        f"by intervals that are widened for {len(figures)} figures."
+    )
+    yield study.tallied("The QD-scores and coverages are as published.", parts, "figure", remark)
+
+
+_CLAIMS = {"santa-fe": _santa_fe, "rastrigin": _rastrigin, "rastrigin-qdpy": _rastrigin, "cma-mae": _cma_mae}
+
+
+def claims(results: Results, study: str, tests: Tests) -> list[Claim]:
+    """Weigh a study's claims on its `results`, by the `tests` of the page that shows them."""
+    return list(_CLAIMS[study](_Study(results, study, tests)))

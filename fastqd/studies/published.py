@@ -1,12 +1,15 @@
 """Each study's published figures, in a table beside ours."""
 
+import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fastqd.analysis.metrics import available
-from fastqd.analysis.summaries import summary
+from fastqd.analysis.run_table import RunTable
+from fastqd.analysis.summaries import summary_of
+from fastqd.core.records import Description
 from fastqd.results.results import Results
 from fastqd.studies import STUDIES, study_file
 from fastqd.sweeps.experiment import read_experiment
@@ -15,10 +18,21 @@ from fastqd.sweeps.experiment import read_experiment
 class Published(NamedTuple):
     title: str
     source: str  # the heading of the column of figures
-    caption: str
+    unit: str  # of the figures, in a sentence
+    remark: str
     keys: tuple[str, ...]  # the settings that pick a figure
     scales: dict[str, float]  # from each metric to the figures' unit
     figures: dict[tuple[Any, ...], tuple[float, ...]]  # in the order of `scales`
+    own_procedure: bool = False  # whether its claims rest on the procedure "paper"
+
+    @property
+    def caption(self) -> str:
+        return f"{self.unit}, with 95% intervals. {self.remark}".strip()
+
+    def figure(self, settings: Mapping[str, Any], metric: str) -> float:
+        """The published figure for a condition, in its own unit; NaN if there is none."""
+        figures = self.figures.get(tuple(settings.get(name) for name in self.keys), ())
+        return dict(zip(self.scales, figures, strict=False)).get(metric, math.nan)
 
 
 def _rastrigin(title: str, me1: tuple[float, ...], me2: tuple[float, ...]) -> Published:
@@ -26,7 +40,8 @@ def _rastrigin(title: str, me1: tuple[float, ...], me2: tuple[float, ...]) -> Pu
     return Published(
         title,
         "independent",
-        "Global reliability, with 95% intervals. The paper prints no numbers and ran one seed, "
+        "Global reliability",
+        "The paper prints no numbers and ran one seed, "
         "so ours stand beside an independent implementation's means over 8 seeds.",
         ("variation", "dimension"),
         {"reliability": 1},
@@ -45,7 +60,8 @@ PUBLISHED = {
     "santa-fe": Published(
         "Novelty-based fitness on the Santa Fe trail (Doucette and Heywood, 2010)",
         "paper",
-        "Mean percentage of the food, with 95% intervals.",
+        "Mean percentage of the food",
+        "",
         ("method",),
         dict.fromkeys(("train", "test_median", "test_max", "test_min", "generalization_error"), 100),
         {
@@ -54,6 +70,7 @@ PUBLISHED = {
             ("infinite-archive",): (56, 29, 71, 6, 27),
             ("fixed-archive",): (53, 32, 73, 6, 21),
         },
+        own_procedure=True,
     ),
     "rastrigin": _rastrigin(
         "The reliability of MAP-Elites on Rastrigin (Cazenille, 2019)",
@@ -68,7 +85,8 @@ PUBLISHED = {
     "cma-mae": Published(
         "Covariance Matrix Adaptation MAP-Annealing (Fontaine and Nikolaidis)",
         "paper",
-        "QD-score in ten thousands and coverage in percent, with 95% intervals.",
+        "QD-score in ten thousands and coverage in percent",
+        "",
         ("variation", "problem"),
         {"qd_score": 1e-4, "coverage": 100},
         {
@@ -80,23 +98,25 @@ PUBLISHED = {
 }
 
 
-def beside(results: Results, study: str) -> pd.DataFrame:
-    """Our means and their intervals, and the published figure for each."""
-    published, runs = PUBLISHED[study], results.table(programs=False)
-    metrics = [metric for metric in published.scales if metric in available(runs)]
-    table = summary(runs, metrics).rename(columns={"mean": "ours"})
-    figures = {}
-    for index in results.present:
-        key = tuple(results.descriptions[index].settings.get(name) for name in published.keys)
-        figures[results.labels[index]] = dict(zip(published.scales, published.figures.get(key, ()), strict=False))
-    scale = table["metric"].map(published.scales).fillna(1)
-    table = table[["metric", "condition", "runs", "failed"]].assign(
-        **{name: table[name] * scale for name in ("ours", "ci_low", "ci_high")}
+def beside(results: Results, study: str, in_our_units: bool = False) -> pd.DataFrame:
+    """Our means and their intervals, and the published figure for each, all in the paper's units or all in ours."""
+    published, runs = PUBLISHED[study], RunTable(results)
+    table = summary_of(runs, [metric for metric in published.scales if metric in runs.metrics()])
+    settings = {results.labels[index]: results.descriptions[index].settings for index in results.present}
+    rows = zip(table["condition"], table["metric"], strict=True)
+    theirs = np.array([published.figure(settings[label], metric) for label, metric in rows], float)
+    scale, ours = table["metric"].map(published.scales).fillna(1), table.rename(columns={"mean": "ours"})
+    return table[["metric", "condition", "runs", "failed"]].assign(
+        **{name: ours[name] * (1 if in_our_units else scale) for name in ("ours", "ci_low", "ci_high")},
+        **{published.source: theirs / (scale if in_our_units else 1)},
     )
-    theirs = [
-        figures[label].get(metric, np.nan) for metric, label in zip(table["metric"], table["condition"], strict=True)
-    ]
-    return table.assign(**{published.source: np.array(theirs, float)})
+
+
+def _same(stored: Description, wanted: Description) -> bool:
+    """A setting that did not exist when a condition was stored was at its default."""
+    later = set(wanted.facts["defaulted"]) - stored.settings.keys()
+    settings = {key: value for key, value in wanted.settings.items() if key not in later}
+    return (stored.settings, stored.contents) == (settings, wanted.contents)
 
 
 def studies_in(results: Results) -> dict[str, Results]:
@@ -105,14 +125,8 @@ def studies_in(results: Results) -> dict[str, Results]:
     for study in STUDIES:
         wanted = [condition.describe() for condition in read_experiment(study_file(study)).conditions]
         matches = [
-            [
-                index
-                for index, _ in results.by_condition()
-                if (results.descriptions[index].settings, results.descriptions[index].contents)
-                == (each.settings, each.contents)
-            ]
+            [index for index, _ in results.by_condition() if _same(results.descriptions[index], each)]
             for each in wanted
-            if each.engine == results.engine
         ]
         if matches and all(matches):
             found[study] = results.having(np.isin(results.column("condition"), [indices[-1] for indices in matches]))

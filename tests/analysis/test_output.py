@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +17,7 @@ from playwright.sync_api import sync_playwright
 
 import fastqd
 from fastqd.plot import figures
+from fastqd.plot.files import render
 from tests.support import small_ant, small_elites, sweep
 
 NAMES = ["<script>", "=1+1", "a_b & 50% $x", "$y$ | \\z"]
@@ -86,7 +88,7 @@ def test_names_stay_text_in_tables(command, files, cli):
 
 @pytest.mark.parametrize("kind", ["box", "curves", "heatmap"])
 def test_names_stay_text_in_figures(kind, files, cli):
-    with figures.matplotlib.rc_context({"svg.fonttype": "none"}):
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
         cli("plot -o a.svg", files["map-elites"], kind)
     assert set(NAMES) <= {element.text for element in ElementTree.parse("a.svg").iter()}
 
@@ -94,11 +96,11 @@ def test_names_stay_text_in_figures(kind, files, cli):
 @pytest.mark.parametrize("engine", ["ant", "map-elites"])
 def test_every_figure_is_drawn_with_labelled_axes(engine, files):
     results = fastqd.load(files[engine])
-    for kind in figures.FIGURES[engine]:
+    for kind in set(figures.kinds_of(results)) - ({"surface"} if engine == "ant" else set()):
         figure = figures.figure_of(
             results, kind, figures.Options(reference="best" if kind.endswith(("reliability", "reference")) else None)
         )
-        figures.save(figure, io.BytesIO(), "png", 30)
+        render(figure, io.BytesIO(), "png", 30)
         assert kind == "trails" or any(ax.get_xlabel() for ax in figure.axes), kind
 
 

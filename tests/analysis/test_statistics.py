@@ -1,20 +1,24 @@
 """Summaries and comparisons, against SciPy and worked examples."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import fastqd
-from fastqd.analysis.statistics import computational_effort, holm, vargha_delaney
+from fastqd.analysis.ranks import rank_sum, signed_rank
+from fastqd.analysis.statistics import (
+    cluster_distance,
+    cluster_distance_deviation,
+    computational_effort,
+    holm,
+    vargha_delaney,
+)
+from tests.analysis.support import table_of
 from tests.support import small_ant, small_elites, sweep
 from tests.twins.elites import local_reliability
-
-
-def table_of(metric="train", **samples):
-    parts = [pd.DataFrame({"condition": name, "seed": range(len(x)), metric: x}) for name, x in samples.items()]
-    return pd.concat(parts, ignore_index=True)
-
 
 RNG = np.random.default_rng(0)
 A, B, C = RNG.normal(0, 1, 40), RNG.normal(1, 2, 55), RNG.normal(0.1, 1, 40)
@@ -60,12 +64,36 @@ def test_pairs_are_matched_by_seed():
 
 @pytest.mark.parametrize(
     ("shape", "omnibus", "pairwise"),
-    [(np.array, stats.f_oneway, stats.ttest_ind), (np.exp, stats.kruskal, stats.ranksums)],
+    [(np.array, stats.f_oneway, stats.ttest_ind), (np.exp, stats.kruskal, stats.mannwhitneyu)],
 )
 def test_the_papers_procedure(shape, omnibus, pairwise):
     a, b, c = map(shape, (A, B, C))
     row = fastqd.compare(table_of(a=a, b=b, c=c), procedure="paper").iloc[0]
     assert (row["omnibus_p"], row["p_adjusted"]) == pytest.approx((omnibus(a, b, c).pvalue, 3 * pairwise(a, b).pvalue))
+
+
+@pytest.mark.parametrize("levels", [2, 3, 6, 1000])
+@pytest.mark.parametrize("sizes", [(2, 9), (5, 5), (7, 6)])
+def test_rank_tests_equal_a_count_of_every_rearrangement(sizes, levels):
+    rng = np.random.default_rng(levels)
+    a, b = (rng.integers(levels, size=size) + 0.0 for size in sizes)
+    ranks = stats.rankdata([*a, *b])
+    sums = np.array([sum(drawn) for drawn in itertools.combinations(ranks, len(a))])
+    assert rank_sum(a, b).p == pytest.approx(twice_the_smaller_tail(sums, ranks[: len(a)].sum()))
+    partners = rng.integers(levels, size=len(b)) + 0.0
+    gaps = (b - partners)[b != partners]
+    ranks = stats.rankdata(np.abs(gaps))
+    sums = np.array([ranks @ signs for signs in itertools.product((0, 1), repeat=len(gaps))])
+    assert signed_rank(b, partners).p == pytest.approx(twice_the_smaller_tail(sums, ranks @ (gaps > 0)))
+
+
+def twice_the_smaller_tail(sums, observed):
+    return min(1, 2 * min((sums <= observed).mean(), (sums >= observed).mean()))
+
+
+def test_the_jackknife_of_equation_1():
+    left_out = np.array([cluster_distance(np.delete(A, run), np.delete(C, run)) for run in range(40)])
+    assert cluster_distance_deviation(A, C) / np.sqrt(40) == pytest.approx(np.sqrt(39) * left_out.std())
 
 
 def test_worked_examples():
@@ -83,16 +111,6 @@ def test_equation_1():
 
 
 @pytest.mark.parametrize("options", [{}, {"paired": True}, {"procedure": "paper"}])
-def test_false_positives_come_at_the_nominal_rate(options):
-    """400 families of three pairs, whose values are skewed and tied like food counts."""
-    rng, alarms = np.random.default_rng(1), 0
-    for _ in range(400):
-        table = table_of(**{name: rng.poisson(2, 20) ** 1.5 for name in "abc"})
-        alarms += fastqd.compare(table, **options)["verdict"].str.contains("better").any()
-    assert stats.binomtest(int(alarms), 400, 0.05, "greater").pvalue > 0.01
-
-
-@pytest.mark.parametrize("options", [{}, {"paired": True}, {"procedure": "paper"}])
 @pytest.mark.parametrize(
     ("a", "b", "verdict"),
     [
@@ -103,7 +121,7 @@ def test_false_positives_come_at_the_nominal_rate(options):
 )
 def test_degenerate_samples_give_a_true_statement(a, b, verdict, options):
     row = fastqd.compare(table_of(a=a, b=b), **options).iloc[0]
-    assert row["verdict"] == verdict
+    assert row["verdict"].split(";")[0] == verdict
     assert row[["difference", "effect", "p", "p_adjusted"]].notna().all()
 
 

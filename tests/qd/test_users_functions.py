@@ -125,7 +125,7 @@ def test_failed_runs_are_recorded_counted_and_do_not_stop_the_sweep(cli):
     assert len(results) == 60
     assert 0 < results.failed == results.table()["error"].count() < 30
     assert list(fastqd.summary(results, "best")["failed"]) == [results.failed, 0]
-    assert list(fastqd.compare(results, "best")["failed"]) == [results.failed]
+    assert list(fastqd.compare(results, "best", across=True)["failed"]) == [results.failed]
     assert f"{results.failed} failed runs" in Path(cli("report a.h5").out.strip()).read_text()
     assert str(Path.cwd()).encode() not in Path("a.h5").read_bytes()
 

@@ -1,0 +1,88 @@
+"""A paper's claims, and the page that weighs them."""
+
+import re
+
+import numpy as np
+import pytest
+
+import fastqd
+from fastqd.analysis.comparison import Tests as PageTests
+from fastqd.analysis.run_table import RunTable
+from fastqd.core.records import Record
+from fastqd.studies import study_file
+from fastqd.studies.claims import claims
+from fastqd.studies.evidence import ABOVE, APART, LEVEL, Interval, Support, of_pair
+from fastqd.studies.published import PUBLISHED
+from fastqd.sweeps.experiment import read_experiment
+from tests.analysis.support import rebuilt, table_of
+from tests.support import sweep
+
+HOLDS, CONTRADICTED, INCONCLUSIVE = Support
+
+
+@pytest.mark.parametrize(
+    ("gap", "runs", "supports"),
+    [
+        (1, 3, (INCONCLUSIVE, INCONCLUSIVE, INCONCLUSIVE)),
+        (1, 50, (HOLDS, CONTRADICTED, HOLDS)),
+        (-1, 50, (CONTRADICTED, CONTRADICTED, HOLDS)),
+        (0, 5, (INCONCLUSIVE, INCONCLUSIVE, INCONCLUSIVE)),
+        (0, 500, (INCONCLUSIVE, HOLDS, INCONCLUSIVE)),
+    ],
+)
+def test_a_claim_on_a_pair_needs_evidence_either_way(gap, runs, supports):
+    values = np.linspace(0, 1, runs)
+    found = PageTests(RunTable(table_of(b=values, a=values + gap))).between("train", "a", "b")
+    assert tuple(of_pair(found, "a", relation, "b", 0.1).support for relation in (ABOVE, LEVEL, APART)) == supports
+
+
+def test_a_claim_on_a_figure_needs_an_interval_on_one_side_of_the_tolerance():
+    intervals = (0.95, 1.05), (1.2, 1.3), (0.5, 0.8), (1.0, 1.2), (np.nan, np.nan)
+    expected = [HOLDS, CONTRADICTED, CONTRADICTED, INCONCLUSIVE, INCONCLUSIVE]
+    assert [Interval(*ends).near(1, 0.1) for ends in intervals] == expected
+
+
+@pytest.fixture(scope="module")
+def santa_fe():
+    return sweep(read_experiment(study_file("santa-fe")).conditions, 10)
+
+
+def weighed(results, study="santa-fe"):
+    return claims(results, study, PageTests(RunTable(results), PUBLISHED[study].own_procedure))
+
+
+@pytest.mark.parametrize(("seeds", "words"), [(1, "1 seed"), (10, "10 seeds")])
+def test_too_few_seeds_refute_none_of_the_papers_orders(seeds, words, santa_fe):
+    found = weighed(santa_fe.where(f"seed<{seeds}"))
+    assert [claim.verdict for claim in found[:5]] == [f"inconclusive with {words}"] * 5
+
+
+@pytest.mark.parametrize(("way", "verdict"), [(1, "holds"), (-1, "contradicted")])
+def test_clear_results_settle_a_claim(way, verdict, santa_fe):
+    def as_published(description, seed, record):
+        train = 0.5 + way * PUBLISHED["santa-fe"].figure(description.settings, "train") / 200 + seed / 1e4
+        return Record(record.numbers | {"train": train}, record.blocks)
+
+    assert weighed(rebuilt(santa_fe, record=as_published))[0].verdict == verdict
+
+
+def test_a_page_has_one_procedure_and_one_unit(santa_fe):
+    page = re.sub(r"base64,[^\"]*", "", fastqd.report(santa_fe, "a.html").read_text())
+    assert "the paper's procedure" in page
+    assert "Holm" not in page
+    assert "percent" not in page
+    ours = f"{santa_fe.where('quality').column('train').mean():.4f}"
+    assert (
+        len(
+            re.findall(
+                rf"<td>train</td><td>quality</td>(?:<td class=number>\d+</td>){{2}}<td class=number>{ours}", page
+            )
+        )
+        == 2
+    )
+    assert ">0.6600<" in page
+
+
+def test_the_claims_on_cma_mae_with_one_seed():
+    conditions = read_experiment(study_file("cma-mae"), {"evaluations": "1100"}).conditions
+    assert [claim.verdict for claim in weighed(sweep(conditions), "cma-mae")] == ["inconclusive with 1 seed"] * 3
