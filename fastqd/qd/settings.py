@@ -186,6 +186,7 @@ class MapElites(Condition):
         "auto",
         "Samples of each elite that score a noisy problem; auto takes about a tenth of the budget, and 0 none.",
         when={"landscape": (None,)},
+        task=True,
     )
     params: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies it
 

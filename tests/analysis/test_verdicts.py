@@ -1,6 +1,7 @@
 """Inputs that invite a false or misleading verdict."""
 
 import dataclasses
+import io
 import sys
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from scipy import stats
 
 import fastqd
 from fastqd.core.metrics import LOWER, Metric
-from fastqd.core.records import Block, Record
+from fastqd.core.records import Record
 from fastqd.plot.figures import Options, figure_of
 from tests.analysis.support import as_in_the_first_release, rebuilt, table_of
 from tests.support import ROOT, small_ant, small_elites, sweep
@@ -26,6 +27,11 @@ def shifted(x, offset=0, train=1):
 @fastqd.problem(bounds=(-5, 5), measures=[(-5, 5), (-5, 5)], minimize=True)
 def penalised(x):
     return 1.7976931348623157e308 if x[0] > 0 else (x * x).sum(), (x[0], x[1])
+
+
+@fastqd.problem(bounds=(-5, 5), measures=[(-5, 5), (-5, 5)], worst=-100)
+def noisy(x, rng, noise=1.0):
+    return noise * rng.normal() - (x * x).sum(), (x[0], x[1])
 
 
 def verdicts(*arguments, **options):
@@ -253,32 +259,25 @@ def test_a_declared_metric_brings_its_label_unit_and_direction(two):
     assert fastqd.plot.box(results, ax=Figure().add_subplot()).get_xlabel() == "Cost of the design (euros)"
 
 
-def test_a_noisy_conditions_curves_are_called_apparent(two):
-    def noisy(description, seed, record):
-        if "eta" in description.settings:
-            return record
-        curves = {name: record.blocks["curves"][name] for name in record.blocks["curves"].arrays}
-        curves = Block.along("checkpoint", curves | {"apparent": np.ones(len(curves["best"]), bool)})
-        return Record(
-            record.numbers | {"apparent_best": seed - 9.0, "samples": 3.0}, record.blocks | {"curves": curves}
-        )
-
-    results = rebuilt(two, record=noisy)
-    assert results.curves().groupby("condition")["apparent"].mean().to_dict() == {"polynomial": 0, "gaussian": 1}
-    assert "apparent" not in two.curves()
-    ax = fastqd.plot.curves(results, "best", ax=Figure().add_subplot())
-    assert legend_of(ax) == ["polynomial", "gaussian (apparent)"]
+def test_a_noisy_conditions_curves_are_called_apparent(cli):
+    conditions = [small_elites(problem=problem, eta=eta) for problem in (shifted, noisy) for eta in (1, 9)]
+    results = sweep(conditions, 3, "a.h5")
+    for curves in (results.curves(), pd.read_csv(io.StringIO(cli("export a.h5 --what curves").out))):
+        assert list(curves.groupby("condition", sort=False)["apparent"].mean()) == [0, 0, 1, 1]
+    ax = fastqd.plot.curves(results.where(eta=1), "best", ax=Figure().add_subplot())
+    assert legend_of(ax) == ["shifted, eta=1", "noisy, eta=1 (apparent)"]
     assert "not corrected for noise" in ax.get_ylabel()
-    assert "the target is met by apparent values" in verdicts(results, target="coverage=0.9")[0]
-    assert list(fastqd.summary(results, "apparent_best")["note"]) == ["no run has a value", ""]
+    assert ["apparent values" in verdict for verdict in verdicts(results, target="coverage=0.9")] == [False, True]
+    assert list(fastqd.summary(results, "apparent_best")["note"]) == ["no run has a value"] * 2 + [""] * 2
     assert "own readings" in fastqd.report(results, "a.html").read_text()
 
 
-def test_a_setting_may_be_a_number_in_one_condition_and_text_in_another(two):
-    steps = {two.descriptions[0].id: 0.5, two.descriptions[1].id: "0.1x20.0"}
-    settings = two.descriptions[1].settings
-    results = rebuilt(two, lambda each: dataclasses.replace(each, settings=settings | {"sigma": steps[each.id]}))
-    assert fastqd.compare(results, baseline="sigma=0.5")[["a", "b"]].to_numpy().tolist() == [
-        ["sigma=0.1x20.0", "sigma=0.5"]
-    ]
-    assert (results.where("sigma=0.1x20").present, results.where("sigma<1").present) == ([1], [0])
+def test_uncorrected_luck_is_not_ranked_against_corrected_scores():
+    results = sweep([small_elites(problem=noisy, noise=9, reevaluations=count) for count in ("auto", 0)], 6)
+    assert verdicts(results, across=True) == ["reevaluations=0 is higher; the tasks differ"]
+
+
+def test_a_setting_may_be_a_number_in_one_condition_and_text_in_another():
+    results = sweep([small_elites(variation="gaussian", sigma=sigma) for sigma in (0.5, "10%", "0.1x20x3")], 2)
+    assert list(fastqd.compare(results, baseline="sigma=10%")["a"]) == ["sigma=0.5", "sigma=0.1x20.0x3.0"]
+    assert [results.where(test).present for test in ("sigma<1", "sigma=10%", "sigma=0.1x20x3")] == [[0], [1], [2]]
