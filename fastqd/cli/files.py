@@ -13,8 +13,8 @@ from fastqd.cli.options import (
     Keep,
     Scheduler,
     Seeds,
+    Selection,
     Timeout,
-    Where,
     Workers,
     option,
     selected,
@@ -30,7 +30,7 @@ _LISTED_MISMATCHES = 50
 def extend(
     file: File,
     seeds: Seeds,
-    where: Where = None,
+    where: Selection = None,
     problem: Function = None,
     variation: Function = None,
     score: Function = None,
@@ -50,7 +50,7 @@ def extend(
 
 def replay(
     file: File,
-    where: Where = None,
+    where: Selection = None,
     seeds: Seeds = None,
     out: Annotated[
         Path | None,

@@ -25,7 +25,7 @@ Keep = Annotated[
 ]
 Timeout = Annotated[str | None, option("Stop a run after this long, and count it as failed.", "SECONDS")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="List the runs to do, with time, memory and disk, and stop.")]
-Where = Annotated[
+Selection = Annotated[
     list[str] | None,
     option("Only these runs: a label, method=quality,combined, dimension>=10 or seed=0-9. Repeatable.", "TEST"),
 ]

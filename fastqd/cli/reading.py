@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fastqd.cli.options import File, Format, Function, Reference, Target, Where, option, selected
+from fastqd.cli.options import File, Format, Function, Reference, Selection, Target, option, selected
 from fastqd.core.errors import InputError
 from fastqd.core.notes import counted, note
 from fastqd.core.outputs import check_replaceable, written_whole
@@ -18,7 +18,7 @@ Metric = Annotated[str | None, option("Default: train, or the first of reliabili
 def summary(
     file: File,
     metric: Annotated[str | None, option("A comma list of metrics. Default: all.", "NAMES")] = None,
-    where: Where = None,
+    where: Selection = None,
     reference: Reference = None,
     target: Target = None,
     format: Format = "table",
@@ -43,7 +43,7 @@ def compare(
     across: Annotated[
         bool, typer.Option("--across", help="Also compare different tasks, and say whose values are higher.")
     ] = False,
-    where: Where = None,
+    where: Selection = None,
     reference: Reference = None,
     target: Target = None,
     format: Format = "table",
@@ -69,7 +69,7 @@ def export(
     file: File,
     what: Annotated[str, option("runs, curves, tests, elites, population or archive. Default: runs.", "PART")] = "runs",
     out: Annotated[Path | None, option("A new file. Default: standard output.", "FILE", "--out", "-o")] = None,
-    where: Where = None,
+    where: Selection = None,
     format: Format = "csv",
     problem: Function = None,
     variation: Function = None,
@@ -113,7 +113,7 @@ def plot(
         option("A .png, .svg or .pdf file, or .gif for a path. Without a KIND: a folder.", "PATH", "--out", "-o"),
     ] = None,
     metric: Annotated[str | None, option("The metric of a box plot or of curves.", "NAME")] = None,
-    where: Where = None,
+    where: Selection = None,
     band: Annotated[str, option("interval (mean, 95%) or quartiles (median). Default: interval.", "BAND")] = "interval",
     reference: Reference = None,
     target: Target = None,
@@ -151,7 +151,7 @@ def report(
     file: File,
     out: Annotated[Path | None, option("Default: FILE's name with .html.", "PAGE.html", "--out", "-o")] = None,
     metric: Metric = None,
-    where: Where = None,
+    where: Selection = None,
     reference: Reference = None,
     target: Target = None,
 ) -> None:
