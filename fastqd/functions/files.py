@@ -19,6 +19,7 @@ from fastqd.functions.origins import is_users
 _Version = tuple[int, int, int, int]  # a file's inode, size, and times of modification and of change
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/zoneinfo/")
+_READERS_OF_CODE = ("linecache", "fastqd.kernels.hooks.cache", "numba.core.caching", __name__)
 _LAYERS = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 _SETTLED_NANOSECONDS = 2 * 10**9  # a file's times may be this coarse
 
@@ -52,7 +53,7 @@ def file_digest(path: str) -> str:
 def _is_for_data(frame: types.FrameType | None) -> bool:
     """Whether this call reads data, and not source for a traceback or a package's settings while it is imported."""
     while frame and not is_users(frame.f_code.co_filename):
-        if frame.f_code.co_name == "<module>" or frame.f_globals.get("__name__") in ("linecache", __name__):
+        if frame.f_code.co_name == "<module>" or frame.f_globals.get("__name__") in _READERS_OF_CODE:
             return False
         frame = frame.f_back
     return True

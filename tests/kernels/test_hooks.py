@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from numba import types
 
+from fastqd.functions.files import watching
 from fastqd.kernels.hooks import cache
 from fastqd.kernels.hooks.addresses import call_address, compiled_address, entry_point
 from fastqd.kernels.hooks.bits import trailing_zeros
@@ -108,6 +109,13 @@ def test_a_dispatcher_uses_the_cache_that_it_is_given(loads, monkeypatch):
     assert len(entries()) == 2
     monkeypatch.setattr(cache, "_source_digest", lambda _: "edited")
     assert not loads(2)
+
+
+def test_an_entry_in_a_folder_of_the_user_is_not_taken_for_a_functions_data(loads):
+    loads()
+    with watching() as watch:
+        assert loads()
+    assert watch.data() == {}
 
 
 DAMAGE = {
