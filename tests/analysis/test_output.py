@@ -37,7 +37,7 @@ def files(tmp_path_factory):
 def test_an_export_reads_back_exactly(files, cli):
     for path in files.values():
         table = fastqd.load(path).table()
-        exported = pd.read_csv(io.StringIO(cli("export", path).out))
+        exported = pd.read_csv(io.StringIO(cli("export", path).out), float_precision="round_trip")
         assert list(exported)[:3] == ["condition", "condition_id", "seed"]
         assert list(exported) == list(table)
         floats = table.select_dtypes(float)
