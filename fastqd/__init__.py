@@ -15,16 +15,18 @@ if TYPE_CHECKING:
     from fastqd.ant.settings import AntGP as AntGP
     from fastqd.ant.trail import Trail as Trail
     from fastqd.ant.trial import walk as walk
-    from fastqd.api import extend as extend
-    from fastqd.api import load as load
-    from fastqd.api import merge as merge
-    from fastqd.api import replay as replay
-    from fastqd.api import run as run
-    from fastqd.api import sweep as sweep
+    from fastqd.api.search import Search as Search
+    from fastqd.api.sweeping import extend as extend
+    from fastqd.api.sweeping import load as load
+    from fastqd.api.sweeping import merge as merge
+    from fastqd.api.sweeping import replay as replay
+    from fastqd.api.sweeping import run as run
+    from fastqd.api.sweeping import sweep as sweep
     from fastqd.core.errors import InputError as InputError
     from fastqd.core.errors import RunFailedError as RunFailedError
+    from fastqd.qd.domain import Domain as Domain
+    from fastqd.qd.problems.own import problem as problem
     from fastqd.qd.settings import MapElites as MapElites
-    from fastqd.qd.user import problem as problem
     from fastqd.reporting.page import report as report
     from fastqd.results.results import Results as Results
     from fastqd.results.runs import Run as Run
@@ -35,9 +37,11 @@ _MODULES = {
     "ant.settings": "AntGP",
     "ant.trail": "Trail",
     "ant.trial": "walk",
-    "api": "extend load merge replay run sweep",
+    "api.search": "Search",
+    "api.sweeping": "extend load merge replay run sweep",
     "qd.settings": "MapElites",
-    "qd.user": "problem",
+    "qd.domain": "Domain",
+    "qd.problems.own": "problem",
     "core.errors": "InputError RunFailedError",
     "reporting.page": "report",
     "results.results": "Results",

@@ -36,6 +36,19 @@ def small_elites(**changes):
     return fastqd.MapElites(**SMALL_ELITES | changes)
 
 
+def places_of(measures, objectives=0.0, **settings):
+    """The bins or cells of children with these results."""
+    from fastqd.kernels.loop import Loop
+    from fastqd.qd.search import Searcher
+
+    count = len(measures)
+    searcher = Searcher(small_elites(**settings, batch=count, evaluations=count).recipe(), 0)
+    batch = searcher.search.batch
+    batch.measures[:, :count], batch.objectives[:count] = measures.T, objectives
+    Loop(searcher.grid.placing).once()
+    return batch.places[:count].tolist()
+
+
 def sweep(*arguments, **keywords):
     return fastqd.sweep(*arguments, **{"progress": False} | keywords)
 

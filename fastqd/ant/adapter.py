@@ -1,7 +1,6 @@
 """The stage that calls a user's score. It runs compiled or as Python, from one source."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,9 @@ from fastqd.ant import state
 from fastqd.ant.settings import AntGP
 from fastqd.ant.state import Run, first_row
 from fastqd.core.records import Array
-from fastqd.functions.compiling import Adapter, Stage, caller
+from fastqd.functions.compiling import Adapter, caller
 from fastqd.functions.running import Calls
-from fastqd.kernels.loop import NEXT
+from fastqd.kernels.loop import NEXT, Stage, call
 
 _SAMPLE = 32  # of the last generation's programs, on which a compiled score is checked against Python
 
@@ -42,13 +41,13 @@ def _given(run: Run) -> str:
     return f"{given}, generation = {run.now['generation']}"
 
 
-def _sample(run: Run, score: Callable[[Run], Any]) -> Array:
+def _sample(score: Stage, run: Run) -> Array:
     """The scores of programs from the worst to the best."""
     scratch = run._replace(individuals=run.individuals.copy())
     population = scratch.population
     rows = np.argsort(population["score"])[np.linspace(0, len(population) - 1, _SAMPLE).astype(int)]
     population["fresh"] = np.isin(np.arange(len(population)), rows)
-    score(scratch)
+    call(score, scratch)
     return np.asarray(population["score"][rows])
 
 
@@ -56,4 +55,4 @@ def calls_of(settings: AntGP) -> Calls:
     if settings.method != "custom" or settings.score is None:
         return {}
     kind = "score", state.pellet_type(settings.trail)
-    return {"score": (settings.score, Adapter(kind, _stage, lambda: state.start(settings, 0), _given, _sample))}
+    return {"score": (settings.score, Adapter(kind, _stage, lambda: [state.start(settings, 0)], _given, _sample))}

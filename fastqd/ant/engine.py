@@ -22,16 +22,17 @@ from fastqd.ant.trail import TrailSet
 from fastqd.ant.trial import food_on
 from fastqd.core.records import Array, Block, Record, Scalar
 from fastqd.functions import running
+from fastqd.kernels.loop import Pinned, Step
 
 
-def stages(settings: AntGP, users: running.Users) -> list[Any]:
+def stages(settings: AntGP) -> list[Any]:
     """One generation, in order."""
     if settings.method == "random":
         return [repopulate, walk_population, end_generation]
     if settings.method == "map-elites":
         return [populate, any_elite, breed, walk_population, offer_to_grid, end_generation]
     novelty = NOVELTIES.get(settings.novelty_source or "", [])
-    score = users.stages["score"] if settings.method == "custom" else SCORES[settings.method]
+    score = None if settings.method == "custom" else SCORES[settings.method]
     return [populate, SELECTIONS[settings.selection], breed, walk_population, *novelty, score, end_generation]
 
 
@@ -106,9 +107,17 @@ def _record(settings: AntGP, run: Run, keep: bool) -> Record:
 
 
 def run(settings: AntGP, seed: int, keep: bool, stop: threading.Event) -> Record:
-    enlarge = functools.partial(state.enlarge, settings)
+    pinned = Pinned(state.start(settings, seed))
+
+    def enlarge() -> None:
+        pinned.replace(state.enlarge(settings, pinned.state))
+
     with running.users_in_run(calls_of(settings), seed, stop) as users:
-        done = users.repeat(stages(settings, users), state.start(settings, seed), enlarge)
-        users.confirm(done)
-        record = _record(settings, done, keep)
+        steps = [
+            users.step("score", pinned) if stage is None else Step(stage, pinned, enlarge=enlarge)
+            for stage in stages(settings)
+        ]
+        users.loop(steps).until_done()
+        users.confirm()
+        record = _record(settings, pinned.state, keep)
         return Record(record.numbers, record.blocks | users.blocks())

@@ -208,7 +208,7 @@ class AntGP(Condition):
         tests = len(self.test_trails.trails) if isinstance(self.test_trails, TrailSet) else self.test_count
         return 28 * (self.generations + 1) + 4 * tests + grid + 300 + 300 * self.population * keep
 
-    def probe(self, key: str) -> ScoreProbe:
+    def probe(self, role: str) -> ScoreProbe:
         return ScoreProbe(count=4, pellets=len(self.trail.cells))
 
     def prepare(self) -> None:

@@ -65,10 +65,6 @@ class Run(NamedTuple):
     curves: Array  # of GENERATION
 
     @property
-    def variant(self) -> Any:
-        return self.food.dtype
-
-    @property
     def population(self) -> Array:
         first = first_row(self.rules, int(self.now["generation"]))
         return self.individuals[first : first + self.rules["population"]]

@@ -41,7 +41,7 @@ def extend(
     dry_run: DryRun = False,
 ) -> None:
     """Add seeds to the conditions of a results file."""
-    from fastqd.api import extension, load
+    from fastqd.api.sweeping import extension, load
 
     results = load(file, problem=problem, variation=variation, score=score)
     plan = extension(results.where(*where) if where else results, seeds or "", keep, timeout, everything=not where)
@@ -67,7 +67,7 @@ def replay(
 
     The exit status is 1 if any differs. Code stored in a file is never run, so give your own function again.
     """
-    from fastqd import api
+    from fastqd.api import sweeping as api
     from fastqd.core.seeds import parse_seeds
 
     results = selected(file, where, problem=problem, variation=variation, score=score)
@@ -107,7 +107,7 @@ def merge(
     Duplicates are dropped. Two different results for one run are an error, and so is leaving out a killed job,
     which has only a folder FILE.parts. Name that folder too.
     """
-    from fastqd import api
+    from fastqd.api import sweeping as api
 
     results = api.merge(_results_files(files), out)
     failed = f", {results.failed:,} of them failed" * bool(results.failed)

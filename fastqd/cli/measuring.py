@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -15,12 +15,13 @@ from fastqd.ant import archive, trial
 from fastqd.ant.nodes import nodes_of
 from fastqd.ant.program import parse_program
 from fastqd.ant.settings import METHODS, AntGP
-from fastqd.api import sweep
+from fastqd.api.sweeping import sweep
 from fastqd.core.errors import InputError
 from fastqd.core.settings import Condition, read_text
-from fastqd.kernels.loop import DONE, repeat
-from fastqd.qd import landscapes, state
-from fastqd.qd.settings import CMA, VARIATIONS, MapElites
+from fastqd.kernels.loop import Loop
+from fastqd.qd.emitters import EMITTERS
+from fastqd.qd.search import Searcher
+from fastqd.qd.settings import MapElites
 from fastqd.sweeps.provenance import processor, versions
 
 _FORMAT = "fastqd bench"
@@ -69,10 +70,15 @@ def _hamming() -> Callable[[int], float]:
 
 
 def _rastrigin() -> Callable[[int], float]:
-    search = state.start(MapElites(batch=10_000), 0)
-    search.children[:] = np.random.default_rng(0).uniform(-5.12, 5.12, len(search.children))
-    stages: list[Any] = [landscapes.rastrigin] * 20 + [lambda _: DONE]
-    return lambda _: 20 * int(repeat(stages, search).now["count"])
+    searcher, count, repeats = Searcher(MapElites(batch=10_000).recipe(), 0), 10_000, 20
+    Loop(searcher.asking).once()
+    loop = Loop([*searcher.evaluating] * repeats)
+
+    def work(_: int) -> int:
+        loop.once()
+        return count * repeats
+
+    return work
 
 
 def _scaling(cores: int, runs_each: int) -> Iterator[Figure]:
@@ -94,8 +100,8 @@ def measure(seconds: float, cores: int) -> Iterator[Figure]:
     """Time each method and kernel on one core for about this long, and then sweeps on more cores."""
     for method in (name for name in METHODS if name != "custom"):
         yield from _runs(f"ant, {method}", AntGP(method=method), seconds)
-    for variation in VARIATIONS:
-        budget = 200_000 if variation in CMA else None
+    for variation in EMITTERS:
+        budget = 200_000 if variation.startswith("cma") else None
         yield from _runs(f"map-elites, {variation}", MapElites(variation=variation, evaluations=budget), seconds)
     for name, unit, work in (
         ("walk kernel", "steps/s", _walking()),

@@ -36,7 +36,7 @@ Function = Annotated[list[str] | None, option("Your function again, if the runs 
 
 
 def selected(file: Path, where: list[str] | None, **functions: Any) -> "Results":
-    from fastqd.api import load
+    from fastqd.api.sweeping import load
 
     return load(file, **functions).where(*where or ())
 

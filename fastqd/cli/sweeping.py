@@ -55,7 +55,7 @@ def execute(plan: "Plan", out: Path, workers: Any, scheduler: str | None, dry_ru
     """Carry out a plan, and return the runs of its conditions and seeds."""
     import numpy as np
 
-    from fastqd.api import carry_out, report_failures, results_path
+    from fastqd.api.sweeping import carry_out, report_failures, results_path
     from fastqd.sweeps.coordinator import Where
 
     if dry_run:
@@ -85,7 +85,7 @@ def show_outcome(results: "Results") -> None:
 def _sweep(
     experiment: "Experiment", name: str, seeds: str | None, out: Path | None, keep: str | None, timeout: Any, *how: Any
 ) -> "Results":
-    from fastqd.api import keep_count
+    from fastqd.api.sweeping import keep_count
     from fastqd.core.seeds import parse_seeds
     from fastqd.sweeps.plan import Plan
     from fastqd.sweeps.workers import timeout_seconds

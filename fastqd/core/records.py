@@ -76,6 +76,16 @@ class Description:
     contents: dict[str, str] = field(default_factory=dict)
     assets: dict[str, str] = field(default_factory=dict)
 
+    def content_of(self, key: str) -> str:
+        """The digest of the trails or functions in a setting; empty if it has none."""
+        digests = [digest for role, digest in self.contents.items() if role.partition(".")[0] == key]
+        return text_digest(" ".join(digests)) if len(digests) > 1 else "".join(digests)
+
+    def name_in(self, role: str) -> str:
+        """The name of the trail or function that has a role in `contents`."""
+        key, _, index = role.partition(".")
+        return str(self.settings[key]).split("+")[int(index)] if index else str(self.settings[key])
+
     @property
     def probes(self) -> Probes:
         """What its functions gave on their probes. Files of fastqd 0.1.0 list them all together."""

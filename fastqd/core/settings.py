@@ -1,6 +1,6 @@
 """Conditions: one value for every setting of an engine.
 
-A setting is declared once, as a field of its engine's class. Its option, its key in experiment files,
+A setting is declared once, as a field of its engine's class or of a part's. Its option, its key in experiment files,
 its stored column and its row in the docs all come from that declaration.
 """
 
@@ -9,6 +9,7 @@ import contextlib
 import contextvars
 import functools
 import json
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,10 +19,13 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from fastqd.core.errors import InputError, unknown
+from fastqd.core.metrics import Metric
 from fastqd.core.parsing import choose, real_number, whole_number
+from fastqd.core.parts import Part
 from fastqd.core.records import Array, Description, Record, text_digest
 
 MAX_NAME = 200
+_SEPARATORS_IN_A_PATH = 8
 
 _folder = contextvars.ContextVar("folder", default=Path())
 
@@ -38,6 +42,22 @@ def paths_relative_to(folder: Path) -> Iterator[None]:
 def path_of(value: str | Path) -> Path:
     """Where a path in a setting points."""
     return _folder.get() / Path(value).expanduser()
+
+
+def _names_a_file(text: str) -> bool:
+    file, _, name = text.strip().rpartition(":")
+    return os.path.isfile(path_of(text.strip())) or (name.isidentifier() and os.path.isfile(path_of(file)))
+
+
+def split_list(text: str, separator: str) -> list[str]:
+    """A list's items. A separator in the path of an existing file is part of that path."""
+    pieces, items = text.split(separator), []
+    while pieces:
+        counts = range(min(len(pieces), _SEPARATORS_IN_A_PATH + 1), 1, -1)
+        count = next((count for count in counts if _names_a_file(separator.join(pieces[:count]))), 1)
+        items.append(separator.join(pieces[:count]).strip())
+        del pieces[:count]
+    return items
 
 
 def read_text(path: Path, what: str, limit: int) -> str:
@@ -121,7 +141,8 @@ class Condition(BaseModel):
     )
 
     engine: ClassVar[str]
-    revision: ClassVar[int]  # rises with any change to what a seed gives, or to a default
+    revision: ClassVar[int]  # of what all its parts share; see `Part.revision`
+    settings_of_parts: ClassVar[frozenset[str]] = frozenset()
     loaders: ClassVar[dict[str, Callable[[Any], Any]]]  # of the settings that can name a file
     restorers: ClassVar[dict[str, Callable[[str, str], Any]]] = {}  # from a stored name and text
     when_absent: ClassVar[dict[str, Any]] = {}  # the values that repeat runs which are older than a setting
@@ -183,53 +204,89 @@ class Condition(BaseModel):
     def check(self) -> None:
         """Refuse values that are possible alone but not together."""
 
+    def parts(self) -> Mapping[str, Part]:
+        """The parts in use, by name."""
+        return {}
+
+    def _applying(self) -> list[str]:
+        unused = self.settings_of_parts.difference(*(part.declared() for part in self.parts().values()))
+        return [
+            key
+            for key, each in self.declared().items()
+            if key not in unused and all(getattr(self, other) in values for other, values in each["when"].items())
+        ]
+
     def applies(self, key: str) -> bool:
-        return all(getattr(self, other) in values for other, values in self.declared()[key]["when"].items())
+        return key in self._applying()
 
     def applicable(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self._applying()}
+
+    def stored(self) -> dict[str, Stored]:
+        """The values that are more than a name, by role. The role of the second in `variation` is "variation.1"."""
         return {
-            key: getattr(self, key) for key, each in self.declared().items() if not each["when"] or self.applies(key)
+            role: each
+            for key in self._applying()
+            if key in self.loaders
+            for role, each in roles_of(key, getattr(self, key)).items()
+            if isinstance(each, Stored)
         }
+
+    def revisions(self) -> dict[str, int]:
+        """Those of the parts that have been revised."""
+        return {name: part.revision for name, part in self.parts().items() if part.revision > 1}
+
+    def metrics(self) -> list[Metric]:
+        return list(dict.fromkeys(metric for part in self.parts().values() for metric in part.metrics))
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """The condition with other settings, checked as they would be in a new one."""
         return type(self)(**{key: getattr(self, key) for key in self._given} | dict(update or {}))
 
     def replaced(self, **values: Any) -> Self:
-        """A copy with these values as they are. No default follows them, and nothing checks them."""
+        """A copy with these values, by setting or role, as they are. No default follows, and nothing checks them."""
+        for role in [role for role in values if "." in role]:
+            key, _, index = role.partition(".")
+            items = list(values.get(key) or getattr(self, key))
+            items[int(index)] = values.pop(role)
+            values[key] = tuple(items)
         return super().model_copy(update=values)
 
     def describe(self) -> Description:
         """The condition as it is stored, but for its assets."""
         declared, values = self.declared(), self.applicable()
         settings = {key: plain(value) for key, value in values.items()}
-        contents = {key: value.digest for key, value in values.items() if isinstance(value, Stored)}
+        stored, revisions = self.stored(), self.revisions()
+        contents = {role: value.digest for role, value in stored.items()}
         # Leaving out fixed defaults means that a setting added later changes no identity.
         chosen = {
             key: value
             for key, value in settings.items()
             if key not in declared or declared[key]["varies"] or value != declared[key]["default"]
         }
-        identity = text_digest(json.dumps([self.engine, self.revision, chosen | contents], sort_keys=True))
+        revised = [revisions] if revisions else []
+        identity = text_digest(json.dumps([self.engine, self.revision, chosen | contents, *revised], sort_keys=True))
         defaults = {key: each["default"] for key, each in declared.items()} | self.defaults()
         facts: dict[str, Any] = {
             "task": self.task_settings(),
             "defaulted": [key for key, value in settings.items() if key in defaults and value == plain(defaults[key])],
+            "metrics": [metric._asdict() for metric in self.metrics()],
+            "revisions": revisions,
         }
-        if functions := {key: each.facts for key, each in values.items() if isinstance(each, Stored) and each.facts}:
+        if functions := {role: each.facts for role, each in stored.items() if each.facts}:
             facts["functions"] = functions
         return Description(identity, self.engine, self.revision, self.name, settings, facts | self.facts(), contents)
 
     def task_settings(self) -> list[str]:
         """The names of the settings that make up the task."""
-        return [key for key, each in self.declared().items() if each["task"] and self.applies(key)]
+        return [key for key in self._applying() if self.declared()[key]["task"]]
 
     def facts(self) -> dict[str, Any]:
         return {}
 
     def assets(self) -> dict[str, Array]:
         """The arrays that a results file keeps for this condition, by role."""
-        return {key: value.asset for key, value in self.applicable().items() if isinstance(value, Stored)}
+        return {role: value.asset for role, value in self.stored().items()}
 
     @abc.abstractmethod
     def shortened(self, share: float) -> tuple["Condition", float]:
@@ -257,8 +314,8 @@ class Condition(BaseModel):
         return []
 
     @abc.abstractmethod
-    def probe(self, key: str) -> Any:
-        """The `fastqd.functions.trials.Probe` that tries the user's function in this setting."""
+    def probe(self, role: str) -> Any:
+        """The `fastqd.functions.trials.Probe` that tries the user's function in this role."""
 
     @abc.abstractmethod
     def prepare(self) -> None:
@@ -269,10 +326,15 @@ class Condition(BaseModel):
         """One search. With `keep`, the record holds everything that the search produced."""
 
 
+def roles_of(key: str, value: Any) -> dict[str, Any]:
+    """A setting's value, or each of those that are joined by +, by its role."""
+    return {f"{key}.{index}": each for index, each in enumerate(value)} if isinstance(value, tuple) else {key: value}
+
+
 def plain(value: Any) -> Any:
     """A setting's value as it is typed and stored."""
     if isinstance(value, Stored):
         return value.name
     if isinstance(value, tuple):
-        return ("+" if isinstance(value[0], str) else "x").join(map(str, value))
+        return ("x" if isinstance(value[0], int | float) else "+").join(str(plain(each)) for each in value)
     return value

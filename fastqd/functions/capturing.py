@@ -17,12 +17,11 @@ from fastqd.functions.function import Capture, UserFunction, source_of
 from fastqd.functions.snapshot import Snapshot
 from fastqd.functions.trials import Probe, first_trial, try_out
 
-Functions = dict[str, UserFunction]  # by the setting that each is the value of
+Functions = dict[str, UserFunction]  # by role
 
 
 def functions_of(condition: Condition) -> Functions:
-    values = vars(condition).items()
-    return {key: value for key, value in values if isinstance(value, UserFunction) and condition.applies(key)}
+    return {role: value for role, value in condition.stored().items() if isinstance(value, UserFunction)}
 
 
 def _obstacle(function: UserFunction, content: Content, snapshot: Snapshot) -> str:

@@ -5,7 +5,7 @@ import functools
 import re
 import threading
 import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,9 +17,7 @@ from fastqd.functions.function import UserFunction
 from fastqd.functions.snapshot import Copy
 from fastqd.kernels.hooks.guarding import GuardingCompiler
 from fastqd.kernels.hooks.options import NO_C_WRAPPER, NO_PYTHON_WRAPPER
-from fastqd.kernels.loop import address_of, kind_of
-
-Stage = Callable[[Any], int]
+from fastqd.kernels.loop import Stage, address_of, kind_of
 
 _OPTIONS = {"boundscheck": True, "error_model": "numpy", **NO_C_WRAPPER, **NO_PYTHON_WRAPPER}
 _KEPT = 64  # compiled functions, in each process
@@ -31,10 +29,9 @@ class Adapter:
 
     key: Hashable  # equal for conditions that can share a compiled stage
     build: Callable[[Any], Stage]  # from the function, plain or compiled, to a stage of the same kind
-    example: Callable[[], Any]  # makes a state, for its types
-    given: Callable[[Any], str]  # from the state after an error, the input that the function was last given
-    # From a finished search and a way to run the stage once, its results where the search went.
-    sample: Callable[[Any, Callable[[Any], Any]], Array]
+    example: Callable[[], Sequence[Any]]  # makes the stage's states, for their types
+    given: Callable[..., str]  # from the states after an error, the input that the function was last given
+    sample: Callable[..., Array]  # from the stage and a finished search's states, its results where the search went
 
 
 class Compiled(NamedTuple):
@@ -98,7 +95,7 @@ def _compile(user: UserFunction, adapter: Adapter) -> Compiled | str:
     try:
         with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
             stage = jit(adapter.build(_compiled_root(snapshot.copy(), key)))
-            address_of(stage, kind_of(adapter.example()))
+            address_of(stage, *map(kind_of, adapter.example()))
     except Exception as error:
         return f"Numba cannot compile it ({_cause(error)})"
     return Compiled(stage, adapter.build(snapshot.copy().roots[key]))

@@ -98,9 +98,9 @@ _listen = functools.cache(lambda: sys.addaudithook(_audit))
 
 
 @contextlib.contextmanager
-def watching() -> Iterator[Watch]:
+def watching(watch: Watch | None = None) -> Iterator[Watch]:
     _listen()
-    outer, _current.watch = getattr(_current, "watch", None), Watch()
+    outer, _current.watch = getattr(_current, "watch", None), watch or Watch()
     try:
         yield _current.watch
     finally:

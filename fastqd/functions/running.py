@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,22 +12,24 @@ import numpy as np
 from fastqd.core.errors import NeedsPythonError, RunFailedError
 from fastqd.core.notes import note_once
 from fastqd.core.records import Block, agree, nearly_equal, text_array
-from fastqd.functions.compiling import Adapter, Compiled, Stage, compiled
+from fastqd.functions.compiling import Adapter, Compiled, compiled
 from fastqd.functions.content import Content
 from fastqd.functions.files import Watch, watching
 from fastqd.functions.function import UserFunction
-from fastqd.functions.seeding import GLOBAL_STREAM, SECOND_GLOBAL_STREAM, legacy_seed, seeded_python
+from fastqd.functions.seeding import GLOBAL_STREAM, SECOND_GLOBAL_STREAM, GlobalGenerators, legacy_seed
 from fastqd.functions.tracebacks import users_traceback
 from fastqd.functions.trials import results_of_a_copy
-from fastqd.kernels.loop import State, finish, repeat
+from fastqd.kernels.loop import Loop, Stage, Step
 from fastqd.kernels.random import seed_numba
 
-Calls = Mapping[str, tuple[UserFunction, Adapter]]  # by setting
+Calls = Mapping[str, tuple[UserFunction, Adapter | None]]  # by role; one without an adapter always runs as Python
 
 
 def prepare(calls: Calls) -> None:
     """Compile the functions, and say which have to run as Python."""
     for user, adapter in calls.values():
+        if adapter is None:
+            continue
         if not user.obstacle and isinstance(outcome := compiled(user, adapter), str):
             user.obstacle = outcome
         if user.obstacle:
@@ -45,48 +47,77 @@ def _check_unchanged(user: UserFunction) -> None:
 
 
 class Users:
-    """The stages of the user's functions, for one run. `users_in_run` makes one."""
+    """The user's functions in one run. Those that run as Python are a fresh copy, which works only while `active`."""
 
     def __init__(self, calls: Calls, seed: int, stop: threading.Event) -> None:
-        self.stages: dict[str, Stage] = {}
         self.compiled: dict[str, Compiled] = {}
         self.watch = Watch()
         self._calls, self._seed, self._stop = calls, seed, stop
-        for key, (user, adapter) in calls.items():
-            if not user.obstacle:
+        self._steps: list[tuple[str, Step]] = []
+        for role, (user, adapter) in calls.items():
+            if adapter and not user.obstacle:
                 if isinstance(outcome := compiled(user, adapter), str):
                     raise NeedsPythonError(user.name, outcome)
-                self.compiled[key], self.stages[key] = outcome, outcome.stage
+                self.compiled[role] = outcome
+        self.plain: dict[str, Any] = {}  # by role, if any runs as Python
+        if plain := [user for role, (user, _) in calls.items() if role not in self.compiled]:
+            for user in plain if plain[0].capture.snapshot.stays_here else ():
+                _check_unchanged(user)
+            copy, self._generators = plain[0].capture.snapshot.copy(), GlobalGenerators(seed)
+            self.plain, self._home = copy.roots, copy.home
 
-    def repeat(self, stages: Sequence[Stage], state: State, enlarge: Callable[[State], State] | None = None) -> State:
-        """`loop.repeat`, where an error in a user's stage fails the run, or sends it to Python if it is compiled."""
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if self.plain:
+                for context in (watching(self.watch), self._home.entered(), self._generators.in_use()):
+                    stack.enter_context(context)
+                stack.enter_context(np.errstate(all="ignore"))
+            yield
 
-        def explain(position: int, state: State, error: BaseException) -> None:
-            for key, (user, adapter) in self._calls.items():
-                if stages[position] is self.stages[key]:
-                    if key in self.compiled:
-                        reason = str(error) if type(error) is ArithmeticError else f"Numba's version raises {error!r}"
-                        raise NeedsPythonError(user.name, reason) from None
-                    raise RunFailedError(f"{users_traceback(error)}\nwith {adapter.given(state)}") from None
+    def names_of_compiled(self) -> list[str]:
+        return [self._calls[role][0].name for role in self.compiled]
 
-        return repeat(stages, state, self._stop, enlarge, explain)
+    def step(self, role: str, *states: Any, stage: Stage | None = None) -> Step:
+        """A step that calls one of the functions: through its adapter, or else through this Python stage."""
+        if (adapter := self._calls[role][1]) is not None:
+            stage = self.compiled[role].stage if role in self.compiled else adapter.build(self.plain[role])
+        assert stage
+        self._steps.append((role, Step(stage, *states)))
+        return self._steps[-1][1]
 
-    def _sample(self, stage: Stage, adapter: Adapter, state: Any, draws: bool) -> Any:
-        with seeded_python(self._seed) if draws else contextlib.nullcontext():
-            if draws:
+    def _explain(self, failed: Step, error: BaseException) -> None:
+        for role, step in self._steps:
+            if failed is step:
+                user, adapter = self._calls[role]
+                if role in self.compiled:
+                    reason = str(error) if type(error) is ArithmeticError else f"Numba's version raises {error!r}"
+                    raise NeedsPythonError(user.name, reason) from None
+                given = f"\nwith {adapter.given(*step.states)}" if adapter else ""
+                raise RunFailedError(users_traceback(error) + given) from None
+
+    def loop(self, steps: Sequence[Step]) -> Loop:
+        """A loop in which an error in a user's stage fails the run, or sends it to Python if it is compiled."""
+        return Loop(steps, self._stop, self._explain)
+
+    def _sample(self, stage: Stage, role: str) -> Any:
+        user, adapter = self._calls[role]
+        assert adapter
+        with GlobalGenerators(self._seed).in_use() if user.capture.draws else contextlib.nullcontext():
+            if user.capture.draws:
                 seed_numba(legacy_seed(self._seed))
-            return adapter.sample(state, lambda scratch: repeat([stage, finish], scratch, self._stop))
+            with np.errstate(all="ignore"):
+                return adapter.sample(stage, *dict(self._steps)[role].states)
 
-    def confirm(self, state: Any) -> None:
+    def confirm(self) -> None:
         """Check each compiled function against Python where the finished search went."""
-        for key, stages in self.compiled.items():
-            user, adapter = self._calls[key]
+        for role, stages in self.compiled.items():
             try:
-                same = nearly_equal(*(self._sample(stage, adapter, state, user.capture.draws) for stage in stages))
+                same = nearly_equal(*(self._sample(stage, role) for stage in stages))
             except (Exception, SystemExit):
                 same = False
             if not same:
-                raise NeedsPythonError(user.name, "Numba's version of it gives other results")
+                raise NeedsPythonError(self._calls[role][0].name, "Numba's version of it gives other results")
 
     def blocks(self) -> dict[str, Block]:
         """The data files that this run read and the trials did not, so that a later sweep can check them too."""
@@ -104,27 +135,13 @@ class Users:
 
 @contextlib.contextmanager
 def users_in_run(calls: Calls, seed: int, stop: threading.Event) -> Iterator[Users]:
-    """Give the functions that run as Python a fresh copy of their state, and seed all of them."""
+    """Seed the functions, and see that none changes what a compiled one has taken to be constant."""
     users = Users(calls, seed, stop)
-    if not calls:
+    with users.active():
+        frozen = {role: Content(users.plain[role]).digest for role in users.compiled if users.plain}
+        if calls:  # Numba has an `np.random` of its own, which must not repeat the numbers of Python's.
+            seed_numba(legacy_seed(seed, SECOND_GLOBAL_STREAM if users.plain else GLOBAL_STREAM))
         yield users
-        return
-    plain = {key: call for key, call in calls.items() if key not in users.compiled}
-    with contextlib.ExitStack() as stack:
-        frozen = {}
-        if plain:
-            snapshot = next(iter(plain.values()))[0].capture.snapshot
-            for user, _ in plain.values() if snapshot.stays_here else ():
-                _check_unchanged(user)
-            users.watch = stack.enter_context(watching())
-            roots = stack.enter_context(snapshot.opened()).roots
-            stack.enter_context(seeded_python(seed))
-            users.stages |= {key: adapter.build(roots[key]) for key, (_, adapter) in plain.items()}
-            frozen = {key: Content(roots[key]).digest for key in users.compiled}
-        # Numba has an `np.random` of its own, which must not repeat the numbers of Python's.
-        seed_numba(legacy_seed(seed, SECOND_GLOBAL_STREAM if plain else GLOBAL_STREAM))
-        with np.errstate(all="ignore"):
-            yield users
-        for key, digest in frozen.items():
-            if Content(roots[key]).digest != digest:
-                raise NeedsPythonError(calls[key][0].name, "it reads something that the other function changes")
+        for role, digest in frozen.items():
+            if Content(users.plain[role]).digest != digest:
+                raise NeedsPythonError(calls[role][0].name, "it reads something that the other function changes")

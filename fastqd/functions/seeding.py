@@ -19,15 +19,23 @@ def users_generator(seed: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_GENERATOR_STREAM,)))
 
 
-@contextlib.contextmanager
-def seeded_python(seed: int) -> Iterator[None]:
-    """Seed `np.random` and `random`, keep other runs off them, and put their states back afterwards."""
-    with PROCESS_LOCK:
-        numpy_state, python_state = np.random.get_state(), random.getstate()
-        np.random.seed(legacy_seed(seed))
-        random.seed(legacy_seed(seed))
-        try:
-            yield
-        finally:
-            np.random.set_state(numpy_state)
-            random.setstate(python_state)
+class GlobalGenerators:
+    """One run's states of `np.random` and `random`."""
+
+    def __init__(self, seed: int) -> None:
+        self._states = np.random.RandomState(legacy_seed(seed)).get_state(), random.Random(legacy_seed(seed)).getstate()
+
+    def _exchange(self) -> None:
+        states, self._states = self._states, (np.random.get_state(), random.getstate())
+        np.random.set_state(states[0])
+        random.setstate(states[1])
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep other runs off the generators, and put their former states back afterwards."""
+        with PROCESS_LOCK:
+            self._exchange()
+            try:
+                yield
+            finally:
+                self._exchange()

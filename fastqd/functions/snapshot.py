@@ -38,9 +38,10 @@ _FUNCTION_ATTRIBUTES = ("__defaults__", "__kwdefaults__", "__dict__", "__name__"
 class Copy:
     """A private copy of the functions. It may be changed freely."""
 
-    roots: dict[str, Any] = field(default_factory=dict)  # by the setting that each function is the value of
+    roots: dict[str, Any] = field(default_factory=dict)  # by role
     functions: list[types.FunctionType] = field(default_factory=list)  # all the user's, helpers and methods too
     modules: list[types.ModuleType] = field(default_factory=list)
+    home: Home = field(default_factory=lambda: Home([]))  # there imports and `pickle` find its modules by name
 
 
 _building: contextvars.ContextVar[Copy] = contextvars.ContextVar("building")
@@ -225,6 +226,8 @@ class Snapshot:
         self._payload, self._lines = stream.getvalue(), pickler.lines
 
     def copy(self) -> Copy:
+        for script in self.scripts if self._process != (os.getpid(), platform.node()) else ():
+            _run_once(script)
         for name, lines in self._lines.items():
             if not os.path.exists(name):
                 linecache.cache[name] = (0, None, lines, name)
@@ -235,14 +238,13 @@ class Snapshot:
                 copy.roots = unpickler.load()[-1]
         finally:
             _building.reset(token)
+        named = {each.__name__: each for each in copy.modules if location_of(vars(each)) or each.__name__ == "__main__"}
+        copy.home = Home(self.folders[:], named)
         return copy
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Copy]:
-        """A copy whose modules stand in for the user's, so that imports and `pickle` find them by name."""
-        for script in self.scripts if self._process != (os.getpid(), platform.node()) else ():
-            _run_once(script)
+        """A copy whose modules stand in for the user's."""
         copy = self.copy()
-        named = {each.__name__: each for each in copy.modules if location_of(vars(each)) or each.__name__ == "__main__"}
-        with Home(self.folders[:], named).entered():
+        with copy.home.entered():
             yield copy

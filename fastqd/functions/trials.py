@@ -18,7 +18,7 @@ from fastqd.core.records import Probes, Record, agree, text_digest
 from fastqd.functions import sandbox
 from fastqd.functions.files import watching
 from fastqd.functions.function import UserFunction
-from fastqd.functions.seeding import legacy_seed, seeded_python
+from fastqd.functions.seeding import GlobalGenerators, legacy_seed
 from fastqd.functions.snapshot import Snapshot
 from fastqd.functions.tracebacks import one_line
 
@@ -69,7 +69,7 @@ def shown(value: Any) -> str:
 
 def probe_results(function: Any, name: str, probe: Probe, indices: list[int]) -> Probes:
     results: Probes = []
-    with seeded_python(0), np.errstate(all="ignore"):
+    with GlobalGenerators(0).in_use(), np.errstate(all="ignore"):
         if "numba" in sys.modules:  # the function may have compiled helpers
             from fastqd.kernels.random import seed_numba
 

@@ -6,7 +6,7 @@ counting, which would otherwise dominate their inner loops.
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic, register_jitable
 
+from fastqd.core.parts import Buffer
 from fastqd.core.records import Array
 from fastqd.kernels.hooks.cache import enable_cache
 from fastqd.kernels.hooks.options import NO_C_WRAPPER, NO_PYTHON_WRAPPER, NO_REFERENCE_COUNTS
@@ -76,6 +77,15 @@ def aligned(*shape: int, dtype: Any = float) -> Array:
     raw = np.zeros(size + 64, dtype)
     first = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
     return raw[first : first + size].reshape(shape)
+
+
+def allocated(buffers: Mapping[str, Buffer]) -> dict[str, Array]:
+    arrays = {}
+    for name, (shape, dtype, fill) in buffers.items():
+        arrays[name] = aligned(*((shape,) if isinstance(shape, int) else shape), dtype=dtype)
+        if fill:
+            arrays[name].fill(fill)
+    return arrays
 
 
 def fields(**values: float) -> Any:

@@ -15,7 +15,7 @@ from fastqd.core.parsing import choose
 from fastqd.core.records import Array
 from fastqd.plot.distributions import draw_bands
 from fastqd.plot.style import FAINT, axes, check_count, drawable, in_unit, legend, literal, looks, tidy
-from fastqd.qd.problems import LANDSCAPES
+from fastqd.qd.problems import PROBLEMS
 from fastqd.results.results import Results, ResultsOrFile, as_results
 
 _MEASURE_LABELS = {
@@ -198,13 +198,15 @@ def surface(problem: str = "rastrigin", *, ax: Any = None) -> Any:
     """
     from fastqd.qd.reference import evaluate
 
-    problem = choose("built-in problem", problem, tuple(LANDSCAPES))
-    side = np.linspace(-1, 1, 161) * (LANDSCAPES[problem].bound or 5.12)
+    problem = choose("built-in problem", problem, tuple(PROBLEMS))
+    part = PROBLEMS[problem].with_defaults()
+    domain = part.domain(2, 2)
+    side = np.linspace(*(domain.bounds or [(-5.12, 5.12)])[0], 161)
     x, y = np.meshgrid(side, side)
-    z = evaluate(problem, np.column_stack([x.ravel(), y.ravel()]))[0].reshape(x.shape)
+    z = evaluate(part, np.column_stack([x.ravel(), y.ravel()]))[0].reshape(x.shape)
     if ax is None:
         ax = cast(Any, axes(None, (5.6, 4.6), projection="3d"))
-    colours = "viridis" if LANDSCAPES[problem].reach else "viridis_r"
+    colours = "viridis_r" if domain.minimize else "viridis"
     ax.plot_surface(x, y, z, cmap=colours, rstride=1, cstride=1, linewidth=0, antialiased=False, rasterized=True)
     ax.set(xlabel="Gene 0", ylabel="Gene 1", zlabel="Objective", title=problem)
     ax.tick_params(axis="z", pad=7)

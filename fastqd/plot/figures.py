@@ -17,7 +17,7 @@ from fastqd.core.parsing import choose
 from fastqd.core.records import Description
 from fastqd.plot import archives, distributions, trails
 from fastqd.plot.style import check_count, drawable, literal, size_with_legend
-from fastqd.qd.problems import LANDSCAPES
+from fastqd.qd.problems import PROBLEMS
 from fastqd.results.results import Results
 from fastqd.store.labels import task_labels
 from fastqd.store.tasks import task_id
@@ -149,7 +149,7 @@ def _reference(results: Results, options: Options) -> Figure:
 
 
 def _is_built_in(condition: Description) -> bool:
-    return "problem" not in condition.contents and condition.settings.get("problem") in LANDSCAPES
+    return "problem" not in condition.contents and condition.settings.get("problem") in PROBLEMS
 
 
 def _surface(results: Results, options: Options) -> Figure:

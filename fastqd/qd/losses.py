@@ -31,7 +31,7 @@ def _below_worst(description: Description, records: Sequence[Record]) -> Iterato
     worst, sign = description.facts["worst"], -1 if description.facts["minimize"] else 1
     grids = [record.blocks["grids"]["objective"] for record in records]
     qualities = sign * np.concatenate([grid[~np.isnan(grid)] for grid in grids])
-    if worst is not None and (share := np.mean(qualities < sign * worst)) > _NOTED_SHARE:
+    if worst is not None and len(qualities) and (share := np.mean(qualities < sign * worst)) > _NOTED_SHARE:
         yield (
             f"{share:.0%} of the elites are worse than worst={worst:g}, so they add nothing to the QD-score; the worst "
             f"of them has {sign * qualities.min():.4g}. Check worst and minimize."

@@ -6,15 +6,17 @@ objective and measures go into an empty archive.
 
 import math
 import warnings
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Generator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from fastqd.core.records import Array, nearly_equal
-from fastqd.qd.problems import Domain
+from fastqd.qd.domain import Domain
 
 Evaluate = Callable[[Array], tuple[Array, Array]]
+T = TypeVar("T")
+Evaluating = Generator[Array, tuple[Array, Array], T]  # it yields solutions, and is sent their objectives and measures
 
 TOLERANCE = 0.02  # the error that noise may leave, as a share of the QD-score
 MOST_SAMPLES = 10_000  # of each elite, by default
@@ -32,15 +34,15 @@ class Medians(NamedTuple):
     qd_score_error: float
 
 
-def differs_again(evaluate: Evaluate, solutions: Array, objectives: Array, measures: Array) -> bool:
-    """Whether the best, the middle or the worst elite gives something else. Noise may lie where no trial looked."""
+def repeats(evaluate: Evaluate, solutions: Array, objectives: Array, measures: Array) -> bool:
+    """Whether the best, the middle and the worst elite give the same again. Noise may lie where no trial looked."""
     rows = np.argsort(objectives)[np.unique(np.linspace(0, len(objectives) - 1, _SPOT_CHECKS).astype(int))]
-    return not nearly_equal(np.column_stack(evaluate(solutions[rows])), np.column_stack([objectives, measures])[rows])
+    return nearly_equal(np.column_stack(evaluate(solutions[rows])), np.column_stack([objectives, measures])[rows])
 
 
-def _piece(evaluate: Evaluate, solutions: Array, apparent: Array, samples: int, sign: float) -> tuple[Array, ...]:
+def _piece(solutions: Array, apparent: Array, samples: int, sign: float) -> Evaluating[tuple[Array, ...]]:
     """The median objectives and measures of some elites, and the standard errors of those objectives."""
-    objectives, measures = evaluate(np.repeat(solutions, samples, axis=0))
+    objectives, measures = yield np.repeat(solutions, samples, axis=0)
     objectives, measures = objectives.reshape(-1, samples), measures.reshape(len(solutions), samples, -1)
     objectives[~np.isfinite(objectives)] = np.nan
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about elites with no finite sample
@@ -54,12 +56,12 @@ def _piece(evaluate: Evaluate, solutions: Array, apparent: Array, samples: int, 
         )
 
 
-def medians(evaluate: Evaluate, solutions: Array, apparent: Array, samples: int, domain: Domain) -> Medians:
+def medians(solutions: Array, apparent: Array, samples: int, domain: Domain) -> Evaluating[Medians]:
     step = max(1, _GENES_AT_ONCE // (samples * solutions.shape[1]))
-    pieces = [
-        _piece(evaluate, solutions[first : first + step], apparent[first : first + step], samples, domain.sign)
-        for first in range(0, len(solutions), step)
-    ]
+    pieces = []
+    for first in range(0, len(solutions), step):
+        rows = slice(first, first + step)
+        pieces.append((yield from _piece(solutions[rows], apparent[rows], samples, domain.sign)))
     objectives, measures, errors = map(np.concatenate, zip(*pieces, strict=True))
     if domain.worst is None:
         return Medians(objectives, measures, samples, np.nan, np.nan)
@@ -67,13 +69,13 @@ def medians(evaluate: Evaluate, solutions: Array, apparent: Array, samples: int,
     return Medians(objectives, measures, samples, float(margins[margins > 0].sum()), _qd_score_error(margins, errors))
 
 
-def default_medians(evaluate: Evaluate, solutions: Array, apparent: Array, budget: int, domain: Domain) -> Medians:
+def default_medians(solutions: Array, apparent: Array, budget: int, domain: Domain) -> Evaluating[Medians]:
     """From a tenth of the budget. If that leaves too large an error, from new samples, up to the whole budget."""
     most = min(budget // len(solutions), MOST_SAMPLES)
-    first = medians(evaluate, solutions, apparent, min(max(1, round(_SHARE * budget / len(solutions))), most), domain)
+    first = yield from medians(solutions, apparent, min(max(1, round(_SHARE * budget / len(solutions))), most), domain)
     if first.qd_score_error > TOLERANCE * first.qd_score > 0 and most > first.samples:
         needed = samples_needed(first.samples, first.qd_score_error / first.qd_score)
-        return medians(evaluate, solutions, apparent, min(needed, most), domain)
+        return (yield from medians(solutions, apparent, min(needed, most), domain))
     return first
 
 

@@ -3,36 +3,33 @@
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from fastqd.core.records import Array
-from fastqd.kernels.loop import finish, repeat
-from fastqd.qd import landscapes, state
-from fastqd.qd.archive import end_batch, find_bins, insert
-from fastqd.qd.settings import MapElites
-from fastqd.qd.variation import VARIATIONS
+from fastqd.kernels.loop import Loop
+from fastqd.qd.emitters.standard import Polynomial
+from fastqd.qd.parts import Problem, Recipe
+from fastqd.qd.problems.formulas import ackley_of_sums
+from fastqd.qd.problems.landscapes import Ackley, Rastrigin
+from fastqd.qd.search import Searcher
+from fastqd.qd.setup import LANES, Setup
+from fastqd.qd.state import Context, evaluate_all
 
 _STREAM = 5
 _SAMPLES = 16_384  # over a gene's whole range: dozens in each of Ackley's ripples
 _ZOOM = 16
 
 
-def stage_of(problem: str) -> Any:
-    return getattr(landscapes, problem.replace("-", "_"))
-
-
-def evaluate(problem: str, solutions: Array) -> tuple[Array, Array]:
+def evaluate(problem: Problem, solutions: Array) -> tuple[Array, Array]:
     """A built-in problem's objectives (n,) and measures (n, measures) for solutions (n, dimension)."""
     count, dimension = solutions.shape
-    batch = min(count, 1 << 16)
-    bins = (1,) * min(2, dimension)
-    search = state.start(MapElites(problem=problem, dimension=dimension, bins=bins, batch=batch, initial=batch), 0)
-    return state.evaluate_all(search, functools.partial(repeat, [stage_of(problem), finish]), solutions)
+    domain, batch = problem.domain(dimension, min(2, dimension)), min(count, 1 << 16)
+    context = Context(Setup(domain, dimension, (1,), batch, batch, batch))
+    return evaluate_all(context.search, Loop(problem.start(context).steps), solutions)
 
 
-def _term(problem: str) -> Callable[[Array], Array]:
+def _term(problem: Problem) -> Callable[[Array], Array]:
     """A separable problem's term, for an array of any shape."""
     return lambda x: evaluate(problem, x.reshape(-1, 1))[0].reshape(x.shape)
 
@@ -66,7 +63,7 @@ def _ackley(bound: float, dimension: int, bins: tuple[int, ...]) -> Array:
     """
     samples = [np.linspace(x[:, 0], x[:, -1], 8 * x.shape[1] - 7, axis=1) for x in (_samples(bound, n) for n in bins)]
     squares = [x * x for x in samples]
-    versines = [(_term("rastrigin")(x) - x * x) / 10 for x in samples]
+    versines = [(_term(Rastrigin.with_defaults())(x) - x * x) / 10 for x in samples]
     best, weight = np.full(bins, np.inf), 1e-3
     while weight < 1e6:
         picks = [(s + weight * v).argmin(axis=1, keepdims=True) for s, v in zip(squares, versines, strict=True)]
@@ -74,25 +71,29 @@ def _ackley(bound: float, dimension: int, bins: tuple[int, ...]) -> Array:
             _sum_over_axes([np.take_along_axis(x, pick, 1)[:, 0] for x, pick in zip(terms, picks, strict=True)])
             for terms in (squares, versines)
         )
-        values, ripples = (np.append(x, np.zeros(state.LINE)) for x in sums)
-        landscapes.ackley_of_sums(values, ripples, best.size, dimension)
+        values, ripples = (np.append(x, np.zeros(LANES)) for x in sums)
+        ackley_of_sums(values, ripples, best.size, dimension)
         best, weight = np.minimum(best, values[: best.size].reshape(bins)), weight * 1.06
     return best
 
 
 @functools.lru_cache(maxsize=64)
-def _separable(problem: str, bound: float, bins: int) -> Array:
+def _separable(problem: Problem, bound: float, bins: int) -> Array:
     return _least(_term(problem), bound, bins)
 
 
 @functools.lru_cache(maxsize=16)
-def _reference(kind: str, problem: str, bound: float, dimension: int, bins: tuple[int, ...]) -> Array:
-    if kind == "run":
-        key = int(np.random.SeedSequence(0, spawn_key=(_STREAM,)).generate_state(1)[0])
-        search = state.start(MapElites(problem=problem, dimension=dimension, bins=bins), 0, key=key)
-        repeat([*VARIATIONS["polynomial"], stage_of(problem), find_bins, insert, end_batch], search)
-        return search.grid.block(bins, minimize=True)["objective"]
-    if problem == "ackley":
+def _reference(kind: str, problem: Problem, dimension: int, bins: tuple[int, ...]) -> Array:
+    domain = problem.domain(dimension, len(bins))
+    bound = domain.measures[0][1]
+    if kind == "run":  # the paper's ME1
+        recipe = Recipe(
+            Setup(domain, dimension, bins, 10**6, 500, 500), problem, Polynomial(mutation_rate=0.5, eta=10.0)
+        )
+        searcher = Searcher(recipe, 0, key=int(np.random.SeedSequence(0, spawn_key=(_STREAM,)).generate_state(1)[0]))
+        Loop([*searcher.asking, *searcher.evaluating, *searcher.telling]).until_done()
+        return searcher.grid.grid_block()["objective"]
+    if isinstance(problem, Ackley):
         return _ackley(bound, dimension, bins)
     rest = (dimension - len(bins)) * _separable(problem, bound, 1)[0]
     return np.asarray(_sum_over_axes([_separable(problem, bound, count) for count in bins]) + rest)
@@ -101,13 +102,10 @@ def _reference(kind: str, problem: str, bound: float, dimension: int, bins: tupl
 _lock = threading.Lock()
 
 
-def reference_of(settings: MapElites) -> Array | None:
-    """The condition's reference grid, with NaN in empty bins."""
-    if settings.reference == "none":
+def reference_of(recipe: Recipe) -> Array | None:
+    """The reference grid, with NaN in empty bins."""
+    if recipe.reference == "none":
         return None
-    assert isinstance(settings.problem, str)
-    dimension = len(settings.bins) if settings.reference == "run" else settings.dimension
+    dimension = len(recipe.setup.shape) if recipe.reference == "run" else recipe.setup.dimension
     with _lock:
-        return _reference(
-            settings.reference, settings.problem, settings.domain.measures[0][1], dimension, settings.bins
-        )
+        return _reference(recipe.reference, recipe.problem, dimension, recipe.setup.shape)

@@ -1,173 +1,174 @@
-"""Everything that a MAP-Elites run holds between stages."""
+"""The state that all the parts of a search share, and the context in which they start."""
 
-import math
-from collections.abc import Callable, Iterator
+import copy
+import functools
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastqd.core.records import Array
+from fastqd.functions.running import Users
 from fastqd.functions.seeding import users_generator
-from fastqd.kernels.grid import PADDING, Grid, empty_grid
-from fastqd.kernels.jit import aligned, fields, inline
+from fastqd.kernels.jit import aligned, allocated, fields, inline, u64
+from fastqd.kernels.lanes import load, store
+from fastqd.kernels.loop import Loop, Pinned, Stage, Step
 from fastqd.kernels.random import draw, key_of
-from fastqd.kernels.variates import NORMAL, table_of
-from fastqd.qd.cvt import NO_TESSELLATION, Tessellation, tessellation
-from fastqd.qd.settings import CHECKPOINTS, CMA, MapElites
+from fastqd.kernels.variates import NORMAL, fill_variates, table_of
+from fastqd.qd.setup import LANES, WIDE, Setup
 
-LINE = 8  # floats in a cache line; rows of stored solutions are padded to whole lines
-WIDE = 32  # genes that a flat loop takes at once: four vectors, whose latencies overlap
-ROUND = 1024  # genes that mutate at once, so that their steps stay in the nearest cache
 DISCARDED = -1
-EMITTER_ROWS = 6  # the vectors that a CMA emitter keeps beside its two matrices
+REJECTED, IMPROVED, NEW = range(3)
 
-# The streams of one batch.
+# The streams of one batch. A new part may use any of them, or any larger number.
 START, PARENTS, MATES, STEPS, CHOICES, LINES, RESTARTS, REDRAWS = range(8)
-
-CURVES = {"evaluations": np.int64, "reliability": float, "coverage": float, "qd_score": float, "best": float}
-CHECKPOINT = np.dtype([*CURVES.items(), ("mean", float), ("batch", np.int64)])
-
-_RULES = ("dimension", "evaluations", "batch", "mutation_rate", "eta", "line_sigma", "emitters", "learning_rate")
-_NO_GENERATOR = np.random.default_rng(0)  # a placeholder, for runs without a user's function
+_EMITTERS_STREAM = 7  # of the seed
 
 
-class Search(NamedTuple):
-    rules: Any  # the settings, as kernels read them
-    now: Any  # counters; `now.count` is the size of this batch
-    bounds: Array  # low and high, by gene, repeated so that a flat loop can start at any gene
-    sigmas: Array  # by gene, repeated in the same way
-    scales: Array  # the same as shares of the largest, for CMA
-    losses: Array  # by measure: its range, widened to take in the children that were outside it
-    normal: Array  # the table for normal variates
-    peaked: Array  # the same for polynomial mutation's steps
-    children: Array  # flat, a solution after another
-    terms: Array  # scratch of the same size
-    indices: Array  # scratch of the same size
-    chosen: Array  # a bit for each gene of a round: whether it mutates
-    strays: Array  # by span of genes: its first, above a bit for each whose step left the bounds
-    objectives: Array  # by child; before they are evaluated, iso-line keeps its steps here
+class Batch(NamedTuple):
+    """Columns by child. An emitter fills the first, the problem the next two, and the archives the rest."""
+
+    solutions: Array  # flat, one solution after another
+    objectives: Array
     measures: Array  # by measure and child
-    parents: Array  # by child: an elite's slot
-    mates: Array  # the same, for variations that take two
-    places: Array  # by child: its bin or cell, or DISCARDED
-    axes: Array  # by measure: low, high and the number of bins
-    cvt: Tessellation
-    points: Array  # by child, for a CVT: its measures as shares of their ranges, and a 0 if there is only one
-    grid: Grid
-    elites: Array  # by slot: the solution, its measures, then padding
-    reference: Array  # by bin: the best possible quality, or +inf
-    checkpoints: Array  # of CHECKPOINT
-    thresholds: Array  # by bin, for CMA
-    emitters: Array  # by emitter and row, for CMA
-    work: Array  # scratch for CMA
-    parameters: Array  # of the user's functions
-    rng: np.random.Generator  # for the user's functions
+    places: Array  # the bin or cell of the scoring grid, or DISCARDED
+    status: Array  # REJECTED, IMPROVED or NEW; only if an emitter is told
+    gains: Array  # how much it gave the archive, where more is better; only if an emitter is told
 
-    @property
-    def variant(self) -> None:
-        return None
+
+class Pool(NamedTuple):
+    """An archive's members, by row."""
+
+    rows: Array  # the solution, its measures, then padding
+    objectives: Array
+    bins: Array
+    filled: Array  # one number: the rows in use
+
+
+class SearchState(NamedTuple):
+    key: int
+    dimension: int
+    sign: float  # what an objective is multiplied by, so that more is better
+    uniform: bool
+    clips: bool
+    progress: Any  # the `batch`'s number, its `count` of children, and the `evaluations` before it
+    bounds: Array  # low and high, by gene, repeated
+    shift: int  # from where one span of WIDE genes begins in `bounds` to where the next does
+    normal: Array  # the table for normal variates
+    pieces: Array  # scratch for `kernels.variates`
+    batch: Batch
+    pool: Pool  # from which emitters pick parents
 
 
 @inline
-def stream(search: Search, purpose: int) -> Any:
-    return draw(draw(search.rules.key, search.now.batch), purpose)
+def stream(search: SearchState, purpose: int) -> Any:
+    """The key of this batch's random numbers for one purpose."""
+    return draw(draw(search.key, search.progress.batch), purpose)
 
 
-def in_batches(search: Search, solutions: Array) -> Iterator[slice]:
-    """Make each piece of these solutions the search's batch in turn."""
-    for first in range(0, len(solutions), size := len(search.places)):
-        piece = solutions[first : first + size]
-        search.children[: piece.size], search.now["count"] = piece.ravel(), len(piece)
-        yield slice(first, first + len(piece))
+@inline
+def fill_normals(search: SearchState, target: Array, count: int, purpose: int) -> None:
+    """Begin `target` with standard normal numbers. It needs SLACK more elements than that."""
+    fill_variates(target, count, search.normal, stream(search, purpose), search.pieces)
 
 
-def evaluate_all(search: Search, evaluate: Callable[[Search], Any], solutions: Array) -> tuple[Array, Array]:
+@inline
+def keep(search: SearchState, pool: Pool, row: int, child: int) -> None:
+    """Copy a child to a row of an archive."""
+    batch, dimension = search.batch, search.dimension
+    for i in range(0, dimension, LANES):
+        store(pool.rows, row * pool.rows.shape[1] + i, load(batch.solutions, child * dimension + i, LANES))
+    for axis in range(len(batch.measures)):
+        pool.rows[u64(row), u64(dimension + axis)] = batch.measures[axis, child]
+    pool.objectives[u64(row)], pool.bins[u64(row)] = batch.objectives[u64(child)], batch.places[u64(child)]
+
+
+def solutions_of(search: SearchState) -> Array:
+    """A view of the batch's solutions, of shape (count, dimension)."""
+    return search.batch.solutions[: search.progress["count"] * search.dimension].reshape(-1, search.dimension)
+
+
+def repeated(setup: Setup, by_gene: Array) -> tuple[Array, int]:
+    """Rows by gene as a flat loop reads them, and their `shift`. If all genes are alike, every span begins at 0."""
+    rows = aligned(len(by_gene), setup.repeated)
+    rows[:] = by_gene[:, np.arange(setup.repeated) % by_gene.shape[1]]
+    return rows, 0 if (by_gene == by_gene[:, :1]).all() else WIDE % setup.dimension
+
+
+class Context:
+    """What the parts of one run start with. The pool has room for so many `members`."""
+
+    def __init__(
+        self, setup: Setup, seed: int = 0, members: int = 1, users: Users | None = None, key: int | None = None
+    ) -> None:
+        self.setup, self.seed, self.users = setup, seed, users or Users({}, seed, threading.Event())
+        bounds, shift = repeated(setup, np.array(setup.domain.bounds or ((-np.inf, np.inf),)).T)
+        self.pinned = Pinned(
+            SearchState(
+                key=key_of(seed) if key is None else key,
+                dimension=setup.dimension,
+                sign=setup.domain.sign,
+                uniform=setup.uniform,
+                clips=setup.clips,
+                progress=fields(batch=0, count=setup.first_batch, evaluations=0),
+                bounds=bounds,
+                shift=shift,
+                normal=table_of(NORMAL),
+                pieces=aligned(setup.drawn_at_once, dtype=np.uint64),
+                batch=Batch(**allocated(setup.batch_buffers())),
+                pool=Pool(**allocated(setup.pool_buffers(members))),
+            )
+        )
+
+    @property
+    def search(self) -> SearchState:
+        return self.pinned.state
+
+    @functools.cached_property
+    def rng(self) -> np.random.Generator:
+        """The generator that the user's problem and variation share."""
+        return users_generator(self.seed)
+
+    def _seed_of(self, emitter: int) -> int:
+        return int(np.random.SeedSequence(self.seed, spawn_key=(_EMITTERS_STREAM, emitter)).generate_state(1, "u8")[0])
+
+    def own_generator(self) -> np.random.Generator:
+        """One for an emitter alone, whose numbers do not depend on how many the problem draws."""
+        return users_generator(self._seed_of(0))
+
+    def step(self, stage: Stage, *own: Any) -> Step:
+        """A step whose stage takes the shared state, and then the part's own if it has one."""
+        return Step(stage, self.pinned, *own)
+
+    def allocated(self, part: Any) -> dict[str, Array]:
+        """New arrays for a part's `buffers`."""
+        return allocated(part.buffers(self.setup))
+
+    def for_member(self, index: int, first: int, setup: Setup) -> "Context":
+        """The context of an emitter that makes its own batch from this child on, with random numbers of its own."""
+        member, batch = copy.copy(self), self.search.batch
+        columns = {name: getattr(batch, name)[first:] for name in ("objectives", "places", "status", "gains")}
+        own = Batch(
+            solutions=batch.solutions[first * self.setup.dimension :],
+            # Kernels take only contiguous arrays, so this view keeps the full width. Its excess is never read.
+            measures=np.lib.stride_tricks.as_strided(batch.measures[:, first:], batch.measures.shape),
+            **columns,
+        )
+        member.setup, member.seed = setup, self._seed_of(index + 1)
+        vars(member).pop("rng", None)
+        progress = fields(batch=0, count=0, evaluations=0)
+        member.pinned = Pinned(self.search._replace(key=key_of(member.seed), progress=progress, batch=own))
+        return member
+
+
+def evaluate_all(search: SearchState, loop: Loop, solutions: Array) -> tuple[Array, Array]:
     """The objectives (n,) and measures (n, measures) of solutions (n, dimension). It overwrites the batch."""
-    objectives, measures = np.empty(len(solutions)), np.empty((len(solutions), len(search.measures)))
-    for rows in in_batches(search, solutions):
-        evaluate(search)
-        count = search.now["count"]
-        objectives[rows], measures[rows] = search.objectives[:count], search.measures[:, :count].T
+    batch, size = search.batch, search.batch.measures.shape[1]
+    objectives, measures = np.empty(len(solutions)), np.empty((len(solutions), len(batch.measures)))
+    for first in range(0, len(solutions), size):
+        rows = slice(first, first + size)
+        search.progress["count"] = count = len(solutions[rows])
+        solutions_of(search)[:] = solutions[rows]
+        loop.once()
+        objectives[rows], measures[rows] = batch.objectives[:count], batch.measures[:, :count].T
     return objectives, measures
-
-
-def padded(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
-def _checkpoints(settings: MapElites) -> Array:
-    """After the first batch, and after each hundredth of the batches."""
-    batches = 1 + -(-(settings.evaluations - settings.first_batch) // settings.batch)
-    numbers = np.unique((np.maximum(1, np.arange(CHECKPOINTS + 1) * batches) - 1) // CHECKPOINTS)
-    checkpoints = np.zeros(len(numbers), CHECKPOINT)
-    checkpoints["batch"] = numbers
-    return checkpoints
-
-
-def start(settings: MapElites, seed: int, reference: Array | None = None, key: int | None = None) -> Search:
-    """A new search. `reference` holds each bin's best objective, or NaN."""
-    domain, dimension, bins = settings.domain, settings.dimension, math.prod(settings.shape)
-    measures, adaptive = len(domain.measures), settings.variation in CMA
-    batch = padded(
-        max(settings.first_batch, min(settings.batch, settings.evaluations), settings.emitters * adaptive), WIDE
-    )
-    quality = np.full(bins + PADDING, np.inf)
-    if reference is not None:
-        quality[:bins] = np.where(np.isnan(reference), np.inf, domain.sign * reference).ravel()
-    worst = np.nan if domain.worst is None else domain.sign * domain.worst
-    limits = np.array(domain.bounds or ((-np.inf, np.inf),))
-    bounds = aligned(2, padded(dimension + WIDE, LINE))
-    bounds[:] = np.resize(limits, bounds.T.shape).T
-    sigmas = aligned(bounds.shape[1])
-    sigmas[:] = np.resize(settings.sigmas, len(sigmas))
-    alike = (limits == limits[0]).all() and (sigmas == sigmas[0]).all()
-    counts = (1,) * measures if settings.cells else settings.bins
-    numbers = [0 if isinstance(value, str) else value for value in settings.parameters().values()]
-    stride = padded(dimension, WIDE) + LINE  # an odd number of lines, so that rows spread over the cache
-    return Search(
-        rules=fields(
-            key=key_of(seed) if key is None else key,
-            total_bins=bins,
-            uniform=settings.start == "uniform",
-            clips=settings.clips,
-            shift=0 if alike else WIDE % dimension,  # in `bounds`, from span to span
-            annealing=settings.variation == "cma-mae",
-            sign=domain.sign,
-            worst=worst,
-            floor=float(quality.min()),
-            reference_bins=int(np.count_nonzero(quality < np.inf)),
-            sigma=float(sigmas.max()),
-            **{name: getattr(settings, name) for name in _RULES},
-        ),
-        now=fields(
-            batch=0, count=settings.first_batch, evaluations=0, discards=0, outside=0, checkpoint=0, row=0, strays=0
-        ),
-        bounds=bounds,
-        sigmas=sigmas,
-        scales=sigmas / (sigmas.max() or 1.0),
-        losses=np.array(domain.measures),
-        normal=table_of(NORMAL),
-        peaked=table_of(settings.eta),
-        children=aligned(batch * dimension + 4 * WIDE),
-        terms=aligned(batch * dimension + 4 * WIDE),
-        chosen=np.empty(ROUND // WIDE, np.uint32),
-        strays=np.empty(batch * dimension // WIDE, np.int64),
-        indices=aligned(batch * dimension + 4 * WIDE).view(np.uint64),
-        objectives=aligned(batch + 2 * WIDE),
-        measures=aligned(measures, batch),
-        parents=np.zeros(batch + WIDE, np.int32),
-        mates=np.zeros(batch + WIDE, np.int32),
-        places=np.empty(batch, np.int32),
-        axes=np.array([(*ends, count) for ends, count in zip(domain.measures, counts, strict=True)], float),
-        cvt=tessellation(settings.cells, measures) if settings.cells else NO_TESSELLATION,
-        points=aligned(batch * settings.has_cells, max(2, measures)),
-        grid=empty_grid(bins),
-        elites=aligned(min(bins, settings.evaluations), padded(dimension + measures, LINE)),
-        reference=quality,
-        checkpoints=_checkpoints(settings),
-        thresholds=np.full(bins * adaptive, worst if settings.variation == "cma-mae" else -np.inf),
-        emitters=aligned(settings.emitters * adaptive, 2 * dimension + EMITTER_ROWS, stride),
-        work=aligned(adaptive * (settings.batch // settings.emitters + 1) * (4 + stride)),
-        parameters=np.array(numbers, float),
-        rng=users_generator(seed) if settings.functions else _NO_GENERATOR,
-    )

@@ -26,11 +26,11 @@ def settings_of(conditions: Sequence[Description]) -> list[dict[str, Scalar]]:
     versions = defaultdict(set)
     for condition in conditions:
         for key, value in condition.settings.items():
-            versions[key, value].add(condition.contents.get(key, ""))
+            versions[key, value].add(condition.content_of(key))
     mixed = len({condition.revision for condition in conditions}) > 1
     return [
         {
-            key: f"{value} [{condition.contents.get(key, 'built-in')[:8]}]" if len(versions[key, value]) > 1 else value
+            key: f"{value} [{condition.content_of(key)[:8] or 'built-in'}]" if len(versions[key, value]) > 1 else value
             for key, value in condition.settings.items()
         }
         | ({"revision": condition.revision} if mixed else {})

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -13,13 +12,12 @@ from typing import Any
 from fastqd.core.errors import InputError, unknown
 from fastqd.core.notes import note
 from fastqd.core.parsing import choose
-from fastqd.core.settings import Condition, path_of, paths_relative_to, read_text
+from fastqd.core.settings import Condition, path_of, paths_relative_to, read_text, split_list
 from fastqd.functions.loading import loading_each_file_once
 from fastqd.sweeps.engines import ENGINES
 
 MAX_CONDITIONS = 100_000
 _OWN_KEYS = ("engine", "seeds", "out", "keep", "conditions")
-_COMMAS_IN_A_PATH = 8
 
 Choices = dict[str, list[Any]]  # the values of each setting, with their files already read
 
@@ -32,27 +30,15 @@ class Experiment:
     keep: Any = None
 
 
-def _names_a_file(text: str) -> bool:
-    file, _, name = text.strip().rpartition(":")
-    return os.path.isfile(path_of(text.strip())) or (name.isidentifier() and os.path.isfile(path_of(file)))
-
-
-def _items(key: str, text: str) -> list[str]:
-    """A comma list's items. A comma in the path of an existing file is part of that path."""
-    pieces, items = text.split(","), []
-    while pieces:
-        counts = range(min(len(pieces), _COMMAS_IN_A_PATH + 1), 1, -1)
-        count = next((count for count in counts if _names_a_file(",".join(pieces[:count]))), 1)
-        if count == 1 and re.search(r"\d,0\d\d", ",".join(pieces[:2])):
-            raise InputError(f"A comma makes a list, so {key} cannot be {text}; write 1000, 1_000 or 1e3.")
-        items.append(",".join(pieces[:count]).strip())
-        del pieces[:count]
-    return items
-
-
 def _values(key: str, value: Any) -> list[Any]:
     if isinstance(value, str) and "," in value:
-        value = _items(key, value)
+        text, value = value, split_list(value, ",")
+        if any(
+            re.search(r"\d,0\d\d", f"{one[-1:]},{other}")
+            for one, other in itertools.pairwise(value)
+            if ":" not in other
+        ):
+            raise InputError(f"A comma makes a list, so {key} cannot be {text}; write 1000, 1_000 or 1e3.")
     values = value if isinstance(value, list) else [value]
     if not values or "" in values:
         raise InputError(f"{key} has an empty value; give one, or leave the setting out.")
@@ -114,7 +100,7 @@ def _experiment(table: dict[str, Any], folder: Path, overrides: Mapping[str, Any
     if written is None:
         raise InputError(f'It needs a line such as engine = "ant"; choose from {", ".join(ENGINES)}.')
     engine = ENGINES[choose("engine", written, tuple(ENGINES))]
-    settings = [key for key in engine.model_fields if key != "name"]
+    settings = [key for key in engine.model_fields if key in engine.declared() or key == "params"]
     for key in overrides:
         if key not in engine.model_fields and any(key in other.model_fields for other in ENGINES.values()):
             raise InputError(f"It runs {engine.engine}, which has no setting {key}; leave that option out.")

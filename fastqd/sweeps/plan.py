@@ -40,6 +40,11 @@ class Entry:
     failures: int = 0
 
 
+def require_memory(needed: int, advice: str) -> None:
+    if needed > (free := free_memory()):
+        raise InputError(f"This needs about {in_bytes(needed)} of memory and {in_bytes(free)} is free; {advice}.")
+
+
 def _made_alike(one: Condition, other: Condition) -> bool:
     """Whether two conditions differ in nothing but their names, and which objects their functions are."""
     values = [{key: plain(value) for key, value in vars(each).items() if key != "name"} for each in (one, other)]
@@ -76,7 +81,7 @@ class Plan:
         self.entries = [Entry(condition, description, seeds) for condition, description in _distinct(given, timeout)]
         self.functions: dict[str, list[UserFunction]] = {}  # by setting, as the user gave them
         for key, function in dict.fromkeys(item for each in given for item in functions_of(each).items()):
-            self.functions.setdefault(key, []).append(function)
+            self.functions.setdefault(key.partition(".")[0], []).append(function)
         self.engine = self.entries[0].description.engine
         self.total, self.stored_runs = len(self.entries) * len(seeds), 0
         if self.total > MAX_RUNS:
@@ -145,12 +150,8 @@ class Plan:
 
     def check_room(self, workers: int, out: Path | None, stored_bytes: int) -> None:
         """Refuse a sweep that cannot fit. `workers` counts those on this machine."""
-        needed, free = self.memory(workers) + self.disk() * (out is None), free_memory()
-        if needed > free:
-            advice = "use fewer workers or smaller settings" if out else "write it to a file, or use smaller settings"
-            raise InputError(
-                f"This sweep needs about {in_bytes(needed)} of memory and {in_bytes(free)} is free; {advice}."
-            )
+        advice = "use fewer workers or smaller settings" if out else "write it to a file, or use smaller settings"
+        require_memory(self.memory(workers) + self.disk() * (out is None), advice)
         if out is not None:
             needed = 2 * self.disk() + stored_bytes  # the parts, and then the merged file beside them
             free = shutil.disk_usage(next(folder for folder in out.resolve().parents if folder.exists())).free

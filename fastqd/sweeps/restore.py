@@ -27,6 +27,18 @@ from fastqd.sweeps.versions import Versions, facts_of, what_changed
 Functions = Mapping[str, Sequence[UserFunction]]  # by setting: those that the user has given
 
 
+def _unless_revised(condition: Condition, description: Description) -> Condition:
+    then = {"the engine": description.revision} | description.facts.get("revisions", {})
+    now = {"the engine": condition.revision} | condition.revisions()
+    for name in then | now:
+        if then.get(name, 1) != now.get(name, 1):
+            raise InputError(
+                f"These runs come from revision {then.get(name, 1)} of {name}, and this fastqd has revision "
+                f"{now.get(name, 1)}; use the release in the file's provenance."
+            )
+    return condition
+
+
 class Restorer:
     def __init__(self, stored: Union, functions: Functions, timeout: float = 0) -> None:
         if stored.engine not in ENGINES:
@@ -45,13 +57,13 @@ class Restorer:
             self._values[name, digest] = self.engine.restorers[key](name, self.stored.asset(digest).tobytes().decode())
         return self._values[name, digest]
 
-    def _candidates(self, description: Description, key: str) -> list[UserFunction]:
+    def _candidates(self, description: Description, role: str) -> list[UserFunction]:
         """The given functions that may be the stored one, with those of its name first."""
-        name = description.settings[key]
+        name, key = description.name_in(role), role.partition(".")[0]
         if not self.functions.get(key):
             raise InputError(f"These runs used your {key} {name}; give it again with --{key} FILE.py:{name}.")
         candidates = sorted(self.functions[key], key=lambda function: function.name != name)
-        if facts_of(description, key):
+        if facts_of(description, role):
             return candidates
         if candidates[0].name != name:
             raise InputError(f"These runs used your {key} {name}, and none of that name is given.")
@@ -63,9 +75,12 @@ class Restorer:
         for key, value in description.settings.items():
             if key in description.contents:
                 values |= {key: self._from_asset(description, key)} if key in self.engine.restorers else {}
-            elif key in self.engine.loaders and not str(value).replace("-", "").replace("+", "").isalpha():
-                # A stored name must never be taken for a file to read or run.
-                raise InputError(f"{self.stored.sources[0].name} is damaged: {value!r} is no {key}.")
+            elif key in self.engine.loaders:
+                names = str(value).split("+")
+                for index, name in enumerate(names):  # a stored name must never be taken for a file to read or run
+                    if f"{key}.{index}" not in description.contents and not name.replace("-", "").isalnum():
+                        raise InputError(f"{self.stored.sources[0].name} is damaged: {value!r} is no {key}.")
+                values[key] = names if len(names) > 1 else value
             else:
                 values[key] = value
         if parameters := description.facts.get("parameters"):
@@ -73,29 +88,31 @@ class Restorer:
         return values
 
     def _with(self, description: Description, values: dict[str, Any], functions: dict[str, UserFunction]) -> Condition:
-        condition = self.engine(name=description.name, **values, **functions).replaced(**functions)
+        values = dict(values)
+        for role, function in functions.items():
+            key, _, index = role.partition(".")
+            values[key] = [*values[key][: int(index)], function, *values[key][int(index) + 1 :]] if index else function
+        condition = self.engine(name=description.name, **values).replaced(**functions)
         condition = self._versions.settled(self._capturer.captured(condition))
         for key, function in functions_of(condition).items():
             if facts_of(description, key) and function.digest != description.contents[key]:
                 changed = what_changed(function, description, key)
-                raise InputError(f"The {key} given is not the {description.settings[key]} of these runs: {changed}.")
+                raise InputError(f"What is given is not the {description.name_in(key)} of these runs: {changed}.")
         return condition
 
     def condition(self, description: Description, as_stored: bool = True) -> Condition:
         """A setting that is newer than the runs has the value that repeats them `as_stored`, or else its default."""
-        if description.revision != self.engine.revision:
-            raise InputError(
-                f"These runs come from revision {description.revision} of the engine, and this fastqd has revision "
-                f"{self.engine.revision}; use the release in the file's provenance."
-            )
+        if reason := description.facts.get("unrepeatable"):
+            raise InputError(reason)
         values = (self.engine.when_absent if as_stored else {}) | self._settings(description)
         keys = [key for key in description.contents if key not in self.engine.restorers]
         if not keys:
-            return self.engine(name=description.name, **values)
+            return _unless_revised(self.engine(name=description.name, **values), description)
         errors = []
         for functions in itertools.product(*(self._candidates(description, key) for key in keys)):
             try:
-                return self._with(description, values, dict(zip(keys, functions, strict=True)))
+                given = dict(zip(keys, functions, strict=True))
+                return _unless_revised(self._with(description, values, given), description)
             except InputError as error:
                 errors.append(error)
         raise errors[0]

@@ -49,7 +49,7 @@ class Versions:
         self._by_name: dict[tuple[str, Any], list[int]] = defaultdict(list)
         for row, description in enumerate(stored.conditions):
             for key in description.contents if len(self._finished([row])) else ():
-                self._by_name[key, description.settings[key]].append(row)
+                self._by_name[key, description.name_in(key)].append(row)
                 if facts := facts_of(description, key):
                     self._by_content[key, facts["content"], facts["inputs"]][facts["variant"]].append(row)
 

@@ -22,7 +22,7 @@ def test_what_an_ants_file_did_not_keep_is_recomputed():
 
 def test_new_runs_never_join_them(capsys):
     shutil.copy(FOLDER / "map-elites-v1.h5", "a.h5")
-    old = fastqd.load("a.h5").table().drop(columns="condition")
+    old = fastqd.load("a.h5").table().drop(columns=["condition", "problem", "variation"])
     results = fastqd.extend("a.h5", 3, progress=False, **GIVEN)
     assert "0.1.0 did not record its helpers and data" in capsys.readouterr().err
     assert results.table().loc[old.index, old.columns].equals(old)

@@ -16,7 +16,7 @@ from fastqd.kernels.hooks import cache
 from fastqd.kernels.hooks.addresses import call_address, compiled_address, entry_point
 from fastqd.kernels.hooks.bits import trailing_zeros
 from fastqd.kernels.hooks.options import NO_C_WRAPPER, NO_PYTHON_WRAPPER, NO_REFERENCE_COUNTS
-from fastqd.kernels.hooks.sharing import Shared, share
+from fastqd.kernels.hooks.sharing import WORDS, Shared, lay_out
 from tests.support import in_new_process
 
 
@@ -77,7 +77,9 @@ def test_a_shared_tuple_is_one_pointer_through_which_its_fields_are_read():
 
     state = State(5, np.zeros(2))
     shared = Shared(numba.typeof(state))
-    assert numba.njit(lambda at, state: call_address(at, share(state)))(compiled_address(add, shared), state) == 5
+    words = np.empty(WORDS, np.int64)
+    numba.njit(lambda words, state: lay_out(words, state))(words, state)
+    assert numba.njit(lambda at, place: call_address(at, place))(compiled_address(add, shared), words.ctypes.data) == 5
     assert state.totals.tolist() == [0, 5]
     assert re.search(r"define [^\n]*%excinfo, [^,\n]*%arg\.state\)", add.inspect_llvm((shared,)))
 

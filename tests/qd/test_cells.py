@@ -1,16 +1,17 @@
 """CVT archives: the tree and the shortlists against a scan of all centroids."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastqd.kernels.loop import DONE, repeat
-from fastqd.qd import archive, state
-from fastqd.qd.cvt import Tessellation, tessellation
-from fastqd.qd.shortlists import UNLISTED, shortlists_of
-from fastqd.qd.tree import build_tree, nearest_cells
-from tests.support import small_elites
+import fastqd
+from fastqd.qd.archives.cvt import Tessellation, tessellation
+from fastqd.qd.archives.shortlists import UNLISTED, shortlists_of
+from fastqd.qd.archives.tree import build_tree, nearest_cells
+from tests.support import places_of
 
 pytestmark = pytest.mark.kernels
 
@@ -21,12 +22,9 @@ def scanned(centroids, points):
 
 def found(cvt, points):
     """The cells that a search gives to children with these measures."""
-    count, measures = points.shape
-    search = state.start(small_elites(cells=2, measures=measures, dimension=20, initial=count, evaluations=count), 0)
-    search.measures[:, :count], search.axes[:, :2] = points.T, (0, 1)
-    return list(
-        repeat([archive.find_bins, archive.find_cells, lambda _: DONE], search._replace(cvt=cvt)).places[:count]
-    )
+    domain = fastqd.Domain(measures=[(0, 1)] * points.shape[1])
+    with mock.patch("fastqd.qd.archives.grid.tessellation", return_value=cvt):
+        return places_of(points, problem=domain, cells=len(cvt.centroids))
 
 
 def some_points(rng, measures):

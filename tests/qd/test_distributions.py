@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import fastqd
-from fastqd.kernels.loop import DONE, repeat
-from fastqd.qd import state
-from fastqd.qd.variation import VARIATIONS
+from fastqd.kernels.loop import Loop
+from fastqd.qd.search import Searcher
+from fastqd.qd.state import solutions_of
 
 pytestmark = pytest.mark.kernels
 COUNT, BOUND = 500_000, 5.12
@@ -15,10 +15,11 @@ COUNT, BOUND = 500_000, 5.12
 
 def children(*elites, **settings):
     condition = fastqd.MapElites(dimension=len(elites[0]), batch=COUNT, **settings)
-    search = state.start(condition, 1)
-    search.elites[: len(elites), : condition.dimension], search.grid.filled[0] = elites, len(elites)
-    repeat([*VARIATIONS[condition.variation], lambda _: DONE], search)
-    return search.children[: COUNT * condition.dimension].reshape(COUNT, -1)
+    searcher = Searcher(condition.recipe(), 1)
+    pool = searcher.search.pool
+    pool.rows[: len(elites), : condition.dimension], pool.filled[0] = elites, len(elites)
+    Loop(searcher.asking).once()
+    return solutions_of(searcher.search)
 
 
 def assert_uniform(chances):

@@ -18,7 +18,11 @@ def test_objectives_and_measures(problem, dimension, spread):
     bound = spread * landscapes.BOUNDED.get(problem, [5.12])[0]
     x = np.random.default_rng(dimension).uniform(-bound, bound, (777, dimension))
     x[:3] = [[0], [bound], [-bound]]
-    for ours, exact in zip(reference.evaluate(problem, x), landscapes.evaluate(problem, x), strict=True):
+    for ours, exact in zip(
+        reference.evaluate(small_elites(problem=problem).recipe().problem, x),
+        landscapes.evaluate(problem, x),
+        strict=True,
+    ):
         assert np.abs(ours - exact).max() <= 1e-12 * np.abs(exact).max()
 
 
@@ -37,14 +41,14 @@ def test_the_exact_reference_is_each_bins_least_value(problem):
     points = np.stack([*np.meshgrid(side, side, indexing="ij"), np.full((1201, 1201), rest)], axis=2)
     values = function(points.reshape(-1, 3)).reshape(1201, 1201)
     sampled = [[values[200 * i : 200 * i + 201, 300 * j : 300 * j + 301].min() for j in range(4)] for i in range(6)]
-    gaps = sampled - reference.reference_of(small_elites(problem=problem, bins="6x4"))
+    gaps = sampled - small_elites(problem=problem, bins="6x4").assets()["reference"]
     assert gaps.min() > -1e-4
     assert gaps.max() < 2e-3 * np.ptp(values)
 
 
 def test_rastrigins_references():
-    exact = reference.reference_of(fastqd.MapElites())
+    exact = fastqd.MapElites().assets()["reference"]
     assert exact.max() == pytest.approx(75.80768, abs=1e-5)
-    gaps = reference.reference_of(fastqd.MapElites(reference="run")) - exact
+    gaps = fastqd.MapElites(reference="run").assets()["reference"] - exact
     assert gaps.min() > -1e-9
     assert 0.05 < gaps.mean() < 0.13

@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastqd
-from fastqd.kernels.loop import DONE, repeat
-from fastqd.qd import archive, engine, state
-from tests.support import small_elites
+from fastqd.qd import engine
+from tests.support import places_of, small_elites
 from tests.twins import elites as twin
 from tests.twins import landscapes
 
@@ -19,7 +18,7 @@ pytestmark = pytest.mark.kernels
 
 def check(seed=2, evaluate=None, **changes):
     condition = small_elites(**{"evaluations": 430} | changes)
-    domain, assets = condition.domain, engine.assets(condition)
+    domain, assets = condition.domain, engine.assets(condition.recipe())
     evaluate = evaluate or functools.partial(landscapes.evaluate, condition.problem, measures=len(domain.measures))
     run, slow = (
         fastqd.run(condition, seed),
@@ -103,9 +102,7 @@ def test_own_bounds_ties_and_discards(variation):
 
 
 def placed(measures, objectives=0.0, bins="10"):
-    search = state.start(small_elites(bins=bins, batch=len(measures)), 0)
-    search.measures[0, : len(measures)], search.objectives[: len(measures)] = measures, objectives
-    return list(repeat([archive.find_bins, lambda _: DONE], search).places[: len(measures)])
+    return places_of(np.reshape(measures, (-1, 1)), objectives, bins=bins)
 
 
 @pytest.mark.parametrize("bins", [3, 10, 64, 100])

@@ -6,16 +6,19 @@ from numba import types
 from numba.extending import intrinsic
 
 
-def compiled_address(function: Any, argument_type: Any) -> int:
-    """Compile a jitted function of one argument, and return the address of its code."""
-    function.compile((argument_type,))
-    compiled = function.overloads[argument_type,]
+def compiled_address(function: Any, *argument_types: Any) -> int:
+    """Compile a jitted function, and return the address of its code."""
+    function.compile(argument_types)
+    compiled = function.overloads[argument_types]
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def call_address(typing: Any, address: Any, argument: Any) -> Any:
-    """In a kernel, call the function at a `compiled_address`. It must return an int64, and it may raise."""
+    """In a kernel, call the function at a `compiled_address`. It must return an int64, and it may raise.
+
+    A tuple stands for several arguments, and an int64 for a `Shared` one, since each is passed in the same way.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         convention = context.call_conv

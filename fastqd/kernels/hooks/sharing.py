@@ -6,10 +6,12 @@ Numba passes a tuple as all its parts. For a run's state that is hundreds of wor
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, errors
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
+
+WORDS = 1024  # the room that `lay_out` may use
 
 
 class Shared(types.Type):  # type: ignore[misc]
@@ -36,11 +38,18 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 def _read_field(context: Any, builder: Any, shared: Shared, pointer: Any, name: str) -> Any:
     index = shared.record.fields.index(name)
     value = builder.load(cgutils.gep_inbounds(builder, pointer, 0, index))
-    value.set_metadata("invariant.load", builder.module.add_metadata([]))  # a tuple never changes
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))  # no tuple changes during a stage
     return impl_ret_borrowed(context, builder, shared.record[index], value)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def share(typing: Any, record: Any) -> Any:
-    """A reference to the tuple, good until the calling kernel returns."""
-    return Shared(record)(record), lambda context, builder, _, values: cgutils.alloca_once_value(builder, values[0])
+def lay_out(typing: Any, words: Any, record: Any) -> Any:
+    """Write the tuple to the start of `words`, whose address then serves as a `Shared`. It keeps nothing alive."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        if context.get_abi_sizeof(values[1].type) > 8 * WORDS:
+            raise errors.NumbaValueError(f"{record} is too large to share.")
+        start = context.make_array(words)(context, builder, values[0]).data
+        builder.store(values[1], builder.bitcast(start, values[1].type.as_pointer()))
+
+    return types.void(words, record), lower

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastqd.core.records import Array
-from fastqd.qd.shortlists import NO_SHORTLISTS, Shortlists, shortlists_of
-from fastqd.qd.tree import Tree, build_tree, nearest_cells
+from fastqd.qd.archives.shortlists import Shortlists, shortlists_of
+from fastqd.qd.archives.tree import Tree, build_tree, nearest_cells
 
 SAMPLES_PER_CELL, FEWEST_SAMPLES, ROUNDS = 10, 20_000, 12
 _STREAM = 4
@@ -19,9 +19,6 @@ class Tessellation(NamedTuple):
     centroids: Array
     tree: Tree
     shortlists: Shortlists
-
-
-NO_TESSELLATION = Tessellation(np.zeros((1, 1)), build_tree(np.zeros((1, 1))), NO_SHORTLISTS)
 
 
 @functools.lru_cache(maxsize=8)

@@ -11,7 +11,7 @@ import numpy as np
 from fastqd.core.records import Array
 from fastqd.kernels.jit import aligned, i64, inline, u64
 from fastqd.kernels.lanes import fma, gather_quads, prefetch
-from fastqd.qd.tree import Tree, nearest_cells, nearest_lane
+from fastqd.qd.archives.tree import Tree, nearest_cells, nearest_lane
 
 UNLISTED = -1
 _LENGTH, _BOXES_PER_CELL, _MOST_BOXES = 4, 6, 1 << 18

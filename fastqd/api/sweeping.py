@@ -11,7 +11,7 @@ from fastqd.core.errors import InputError, RunFailedError
 from fastqd.core.notes import counted, note
 from fastqd.core.parsing import keyword, whole_number
 from fastqd.core.seeds import MAX_SEED, Seeds, one_seed, parse_seeds
-from fastqd.core.settings import Condition
+from fastqd.core.settings import Condition, roles_of
 from fastqd.functions.function import UserFunction
 from fastqd.functions.loading import loading_each_file_once
 from fastqd.functions.sandbox import closing_idle
@@ -21,6 +21,7 @@ from fastqd.store.journal import merge_files
 from fastqd.store.union import Union, existing_sources
 from fastqd.sweeps.attempts import Terms, run_once
 from fastqd.sweeps.coordinator import GIVE_UP_AFTER, Where, run_sweep
+from fastqd.sweeps.engines import ENGINES
 from fastqd.sweeps.plan import Plan
 from fastqd.sweeps.replay import replay_runs
 from fastqd.sweeps.restore import Restorer
@@ -53,12 +54,14 @@ def results_path(file: File) -> Path:
 def _functions(given: Mapping[str, Any]) -> dict[str, list[UserFunction]]:
     for key in given.keys() - set(FUNCTION_SETTINGS):
         raise TypeError(f"unexpected keyword argument {key!r}")
+    loaders = {key: loader for engine in ENGINES.values() for key, loader in engine.loaders.items()}
+    functions: dict[str, list[UserFunction]] = {}
     with loading_each_file_once():
-        return {
-            key: [UserFunction.of(item) for item in (value if isinstance(value, list | tuple) else [value])]
-            for key, value in given.items()
-            if value
-        }
+        for key, value in given.items():
+            for item in value if isinstance(value, list | tuple) else filter(None, [value]):
+                members = roles_of(key, loaders[key](item)).values()
+                functions.setdefault(key, []).extend(each for each in members if isinstance(each, UserFunction))
+    return functions
 
 
 def report_failures(results: Results, plan: Plan) -> str:
@@ -118,12 +121,18 @@ def sweep(
 ) -> Results:
     """Run each condition with each seed, and return the results.
 
+    conditions: one `fastqd.MapElites` or `fastqd.AntGP`, or several of one kind.
     seeds: a count from 0, a list or range, or a text such as "1000-1499".
     out: the results file. Runs that it already has are not repeated, and all of its runs are returned.
     workers: the default is the cores that this process may use.
     executor: a Dask scheduler's address, a Dask client or a `concurrent.futures` executor.
     keep: the elites' solutions of a built-in problem are stored for seeds below this, or for "all".
     timeout: the seconds after which a run is stopped and counts as failed.
+    progress: whether to show a progress bar.
+
+    Example:
+        conditions = [fastqd.MapElites(variation=name) for name in ("gaussian", "iso-line")]
+        print(fastqd.compare(fastqd.sweep(conditions, seeds=20, out="steps.h5")))
     """
     listed = [conditions] if isinstance(conditions, Condition) or not isinstance(conditions, Iterable) else conditions
     plan = Plan(listed, parse_seeds(seeds), keep_count(keep), timeout_seconds(timeout))
@@ -132,7 +141,14 @@ def sweep(
 
 @closing_idle()
 def run(condition: Condition, seed: int = 0) -> Run:
-    """One run, with everything that it produced."""
+    """Do one run of a condition, and return everything that it produced.
+
+    condition: a `fastqd.MapElites` or a `fastqd.AntGP`.
+    seed: a whole number from 0.
+
+    Example:
+        print(fastqd.run(fastqd.MapElites(dimension=6), seed=7).elites.solutions.shape)  # (elites, 6)
+    """
     (entry,) = Plan([condition], np.array([one_seed(seed)]), 0).entries
     entry.condition.prepare()
     record = run_once(entry.condition, one_seed(seed), True, Terms())
@@ -145,6 +161,9 @@ def load(file: File, **functions: Any) -> Results:
     """Open a results file, also while a sweep writes to it or after one has crashed.
 
     To recompute runs that used your own function, give it as `problem=`, `variation=` or `score=`.
+
+    Example:
+        print(fastqd.load("steps.h5").where(variation="gaussian").table())
     """
     path = results_path(file)
     return Results(Union(existing_sources(path)), path.absolute(), _functions(functions))
@@ -179,7 +198,11 @@ def extend(
     progress: bool = True,
     **functions: Any,
 ) -> Results:
-    """Add seeds to every condition of a results file. The arguments are those of `sweep` and `load`."""
+    """Add seeds to every condition of a results file. The arguments are those of `sweep` and `load`.
+
+    Example:
+        results = fastqd.extend("steps.h5", seeds=100)
+    """
     plan = extension(load(file, **functions), seeds, keep, timeout, everything=True)
     return _checked(carry_out(plan, file, Where(workers, executor), "fastqd.extend", progress), plan)
 
@@ -197,7 +220,12 @@ def replay(
 ) -> list[tuple[str, int, list[str]]]:
     """Recompute these runs. Return the label, the seed and the differing values of each that does not match.
 
-    `out` receives the runs that match, with their solutions, final populations and archives.
+    results: a results file, or some of its runs from `fastqd.load`.
+    out: a results file for the runs that match, with their solutions, final populations and archives.
+    The other arguments are those of `sweep`.
+
+    Example:
+        assert fastqd.replay(fastqd.load("steps.h5").where(seed=[0, 1])) == []
     """
     results = load(results) if isinstance(results, str | PathLike) else results
     if not isinstance(results, Results):
@@ -209,6 +237,10 @@ def replay(
 
 
 def merge(files: Iterable[File], out: File) -> Results:
-    """Add the runs of these results files to `out`, which may be new or one of them."""
+    """Add the runs of these results files to `out`, which may be new or one of them, and return all of its runs.
+
+    Example:
+        results = fastqd.merge(["0.h5", "1.h5"], out="all.h5")
+    """
     merge_files([results_path(file) for file in files], results_path(out))
     return load(out)

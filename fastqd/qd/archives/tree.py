@@ -10,6 +10,7 @@ from fastqd.kernels.lanes import Vector, fma, least, load, positions, view, zero
 
 LEAF = 32  # centroids that one vector compares
 _NOWHERE = 1e100  # where the centroids lie that pad the last leaves
+STACK = 96  # numbers that a search needs for the deepest tree
 
 
 class Tree(NamedTuple):
@@ -82,5 +83,5 @@ def find_nearest(tree: Tree, points: Array, cells: Array, stack: Array) -> None:
 def nearest_cells(tree: Tree, points: Array) -> Array:
     cells = np.empty(len(points), np.int32)
     for i in range(0, len(points), 4096):  # in pieces, so that Ctrl-C is seen
-        find_nearest(tree, points[i : i + 4096], cells[i:], np.empty(96))
+        find_nearest(tree, points[i : i + 4096], cells[i:], np.empty(STACK))
     return cells

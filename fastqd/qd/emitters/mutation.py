@@ -1,7 +1,7 @@
 """Choosing the genes that mutate, and dealing a random step to each, without a branch for any one gene."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,28 @@ from fastqd.kernels.jit import i64, inline, u64
 from fastqd.kernels.lanes import Vector, joined, load, ones, positions, where
 from fastqd.kernels.random import draw
 from fastqd.kernels.variates import fill_block
-from fastqd.qd.bounds import next_gene
-from fastqd.qd.inheritance import inherit
-from fastqd.qd.state import CHOICES, LINE, ROUND, STEPS, WIDE, Search, stream
+from fastqd.qd.emitters.bounds import next_gene
+from fastqd.qd.emitters.inheritance import Lineages, inherit
+from fastqd.qd.setup import LANES, ROUND, WIDE
+from fastqd.qd.state import CHOICES, STEPS, SearchState, stream
 
-# WIDE genes: where they begin in `children` and `bounds`, where their steps begin in `terms`, and which mutate.
+# WIDE genes: where they begin in the batch and in `bounds`, where their steps begin, and a bit for each that mutates.
 Span = tuple[int, int, int, int]
+
+
+class Mutation(NamedTuple):
+    rate: float
+    table: Array  # of the steps' distribution
+    shift: int  # as the search's own, but 0 only if the genes' steps are alike too
+    lineages: Lineages
+    steps: Array  # of a round's genes that mutate, in order
+    chosen: Array  # a bit for each gene of a round: whether it mutates
+
+
+def mutation_of(arrays: dict[str, Array], rate: float, table: Array, shift: int, line_sigma: float = 0.0) -> Mutation:
+    """It takes its own out of `arrays`."""
+    lineages = Lineages(arrays.pop("parents"), arrays.pop("mates"), arrays.pop("line_steps"), line_sigma)
+    return Mutation(rate, table, shift, lineages, arrays.pop("steps"), arrays.pop("chosen"))
 
 
 @inline
@@ -52,27 +68,28 @@ def _pair(steps: Array, first: int, chosen: int, gene: int) -> Vector:
 
 
 @inline
-def dealt(steps: Array, first: int, chosen: int, gene: int) -> Vector:
+def steps_of(steps: Array, first: int, chosen: int, gene: int) -> Vector:
     """Deal the steps from `first` on to the genes with a bit in `chosen`. Return what eight from `gene` on get."""
     low = joined(_pair(steps, first, chosen, gene), _pair(steps, first, chosen, gene + 2))
     high = joined(_pair(steps, first, chosen, gene + 4), _pair(steps, first, chosen, gene + 6))
-    return where(((chosen >> gene) & (1 << positions(np.int64, LINE))) == 0, 0.0, joined(low, high))
+    return where(((chosen >> gene) & (1 << positions(np.int64, LANES))) == 0, 0.0, joined(low, high))
 
 
 @inline
-def mutate(search: Search, rate: float, on_line: bool, table: Array, move: Callable[[Search, Span], None]) -> None:
-    """Let the children inherit, then `move` each span in which some gene mutates, by steps from this table."""
-    steps, words, dimension = search.terms, search.chosen, search.rules.dimension
-    genes, choices, key = search.now.count * dimension, stream(search, CHOICES), stream(search, STEPS)
+def mutate(search: SearchState, own: Any, on_line: bool, move: Callable[[SearchState, Any, Span], None]) -> None:
+    """Let the children inherit, then `move` each span in which some gene mutates. `own` has a `mutation`."""
+    mutation, dimension = own.mutation, search.dimension
+    steps, words, rate, table = mutation.steps, mutation.chosen, mutation.rate, mutation.table
+    genes, choices, key = search.progress.count * dimension, stream(search, CHOICES), stream(search, STEPS)
     used = gene = 0
     for first in range(0, genes, ROUND):
         size, odd = min(ROUND, genes - first), used & 1
-        inherit(search, -(-first // dimension), -(-(first + size) // dimension), on_line)
+        inherit(search, mutation.lineages, -(-first // dimension), -(-(first + size) // dimension), on_line)
         count = choose_genes(words.view(np.int64), first, size, rate, choices)
-        fill_block(steps[LINE:], used - odd, count + odd, table, key, search.indices)  # `_pair` reads one before
-        step, used = LINE + odd, used + count
+        fill_block(steps[LANES:], used - odd, count + odd, table, key, search.pieces)  # `_pair` reads one before
+        step, used = LANES + odd, used + count
         for i in range(0, size, WIDE):
             chosen = i64(words[u64(i // WIDE)])
             if chosen:
-                move(search, (first + i, gene, step, chosen))
-            step, gene = step + ones(chosen), next_gene(search, gene)
+                move(search, own, (first + i, gene, step, chosen))
+            step, gene = step + ones(chosen), next_gene(search, gene, mutation.shift)

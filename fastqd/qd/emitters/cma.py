@@ -6,26 +6,46 @@ loop serves them. It needs no BLAS, and so no threads of its own, and gives the 
 The covariance is of genes divided by their scales, so that genes in very different units leave it well conditioned.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastqd.core.records import Array
-from fastqd.kernels.jit import inline, stage, u64
+from fastqd.kernels.jit import fields, inline, stage, u64
 from fastqd.kernels.lanes import Vector, fma, load, lone, positions, store, total, where, zeros
 from fastqd.kernels.loop import NEXT
 from fastqd.kernels.maths import LN_2, exp2, log2
 from fastqd.kernels.random import below, draw
-from fastqd.qd.bounds import clip_children, fill_uniform
-from fastqd.qd.state import DISCARDED, EMITTER_ROWS, LINE, RESTARTS, STEPS, WIDE, Search, stream
-from fastqd.qd.variation import fill_normals
+from fastqd.qd.emitters.bounds import clip_children, fill_uniform
+from fastqd.qd.setup import LANES, WIDE
+from fastqd.qd.state import NEW, RESTARTS, STEPS, Context, SearchState, fill_normals, repeated, stream
 
 # An emitter's rows. The covariance follows them, and then its factor; both use the upper triangle.
-NUMBERS, MEAN, SIGMA_PATH, COVARIANCE_PATH, SHIFT, COLUMN, COVARIANCE = range(EMITTER_ROWS + 1)
+NUMBERS, MEAN, SIGMA_PATH, COVARIANCE_PATH, SHIFT, COLUMN, COVARIANCE = range(7)
 # In the row NUMBERS: the step size, (1 - c_sigma) ** (2 * updates), and the updates since factoring.
 SIGMA, FADING, STALE = range(3)
 
 MAX_CONDITION, MIN_STEP, MIN_SPAN = 1e14, 1e-11, 1e-12
+
+
+class CmaState(NamedTuple):
+    share: int  # the children of each emitter
+    sigma: float  # the first step size, for the gene with the largest
+    scales: Array  # by gene, repeated: its first step size as a share of that
+    tally: Any  # whether the emitters have `begun`
+    emitters: Array  # by emitter and row
+    means: Array  # the emitters' first, flat
+    noise: Array  # standard normal, for each gene of the batch
+    order: Array  # an emitter's children, from the best
+    weights: Array  # by parent
+    steps: Array  # by parent and gene, flat, in units of sigma; the covariance path follows
+    scaled: Array  # one column of `steps`, times its weights
+
+
+def state_of(context: Context, arrays: dict[str, Array], sigmas: Array) -> CmaState:
+    (scales,), _ = repeated(context.setup, sigmas[np.newaxis] / sigmas.max())
+    share = context.setup.batch // len(arrays["emitters"])
+    return CmaState(share, float(sigmas.max()), scales, fields(begun=False), **arrays)
 
 
 @inline
@@ -47,56 +67,59 @@ def _restart(emitter: Array, dimension: int, sigma: float, mean: Array) -> None:
 
 
 @inline
-def _begin(search: Search) -> None:
-    """Start each emitter at a uniform point, or at the centre of a normal start."""
-    rules, bounds, dimension = search.rules, search.bounds, search.rules.dimension
-    if rules.uniform:
-        fill_uniform(search, search.terms, rules.emitters * dimension)
-    for index in range(rules.emitters):
-        mean = search.terms[index * dimension :]
-        for i in range(0 if rules.uniform else dimension):
-            mean[i] = min(max(0.0, bounds[0, i]), bounds[1, i]) if rules.clips else 0.0
-        _restart(search.emitters[index], dimension, rules.sigma, mean)
+def _begin(search: SearchState, own: CmaState) -> None:
+    """Start each emitter at a uniform point, or at the centre of a normal start. Weigh the parents by rank."""
+    bounds, dimension, weights, scale = search.bounds, search.dimension, own.weights, 0.0
+    if search.uniform:
+        fill_uniform(search, own.means, len(own.emitters) * dimension)
+    for index in range(len(own.emitters)):
+        mean = own.means[index * dimension :]
+        for i in range(0 if search.uniform else dimension):
+            mean[i] = min(max(0.0, bounds[0, i]), bounds[1, i]) if search.clips else 0.0
+        _restart(own.emitters[index], dimension, own.sigma, mean)
+    for k in range(len(weights)):
+        weights[k] = total(log2(lone((len(weights) + 0.5) / (k + 1))))
+        scale += weights[k]
+    for k in range(len(weights)):
+        weights[k] /= scale
+    own.tally.begun = True
 
 
 @stage
-def sample(search: Search) -> int:
-    rules, noise, count = search.rules, search.terms, search.now.count
-    dimension, share, stride = rules.dimension, rules.batch // rules.emitters, search.emitters.shape[2]
-    if search.now.batch == 0:
-        _begin(search)
+def sample(search: SearchState, own: CmaState) -> int:
+    noise, count, dimension = own.noise, search.progress.count, search.dimension
+    share, stride = own.share, own.emitters.shape[2]
+    if not own.tally.begun:
+        _begin(search, own)
     fill_normals(search, noise, count * dimension, STEPS)
     for first in range(0, count, share):
-        emitter = search.emitters[first // share]
+        emitter = own.emitters[first // share]
         # A band of the factor stays in the cache for all the children. The last goes first: its excess
         # lands where the next child begins.
         for i in range((dimension - 1) // WIDE * WIDE, -1, -WIDE):
             band = (COVARIANCE + dimension) * stride + i
-            sigma = load(search.scales, i, WIDE) * emitter[NUMBERS, SIGMA]
+            sigma = load(own.scales, i, WIDE) * emitter[NUMBERS, SIGMA]
             for child in range(first, min(first + share, count)):
                 step = _combine(noise, child * dimension, min(i + WIDE, dimension), emitter, band, stride)
                 moved = fma(step, sigma, load(emitter, MEAN * stride + i, WIDE))
-                store(search.children, child * dimension + i, moved)
+                store(search.batch.solutions, child * dimension + i, moved)
     clip_children(search)
     return NEXT
 
 
 @inline
-def _rank(search: Search, first: int, share: int, gains: Array, tiers: Array, order: Array) -> None:
-    """Order an emitter's children by how much each raised its bin's threshold, and raise the thresholds."""
-    rules, thresholds = search.rules, search.thresholds
-    for i in range(share):
-        place, gain, tier = search.places[first + i], -np.inf, 0
-        if place != DISCARDED:
-            quality, threshold = rules.sign * search.objectives[first + i], thresholds[place]
-            tier = threshold == -np.inf  # CMA-ME puts new bins first
-            gain = quality if tier else quality - threshold
-            if quality > threshold:
-                thresholds[place] = threshold + rules.learning_rate * gain if rules.annealing else quality
-        j = i
-        while j and (tiers[j - 1] < tier or (tiers[j - 1] == tier and gains[j - 1] < gain)):
-            gains[j], tiers[j], order[j], j = gains[j - 1], tiers[j - 1], order[j - 1], j - 1
-        gains[j], tiers[j], order[j] = gain, tier, first + i
+def _merit(search: SearchState, child: int) -> tuple[bool, float]:
+    """CMA-ME puts new bins first. Under annealed thresholds no bin is new."""
+    return search.batch.status[u64(child)] == NEW, search.batch.gains[u64(child)]
+
+
+@inline
+def _rank(search: SearchState, first: int, order: Array) -> None:
+    for i in range(len(order)):
+        merit, j = _merit(search, first + i), i
+        while j and _merit(search, order[u64(j - 1)]) < merit:
+            order[u64(j)], j = order[u64(j - 1)], j - 1
+        order[u64(j)] = first + i
 
 
 @inline
@@ -134,8 +157,8 @@ def _whiten(emitter: Array, dimension: int) -> None:
     for j in range(dimension):
         row = COVARIANCE + dimension + j
         z = shift[j] / emitter[row, j]
-        for i in range(j // LINE * LINE, dimension, LINE):
-            store(shift, i, fma(load(emitter, row * stride + i, LINE), -z, load(shift, i, LINE)))
+        for i in range(j // LANES * LANES, dimension, LANES):
+            store(shift, i, fma(load(emitter, row * stride + i, LANES), -z, load(shift, i, LANES)))
         shift[j] = z
 
 
@@ -143,14 +166,14 @@ def _whiten(emitter: Array, dimension: int) -> None:
 def _update(emitter: Array, n: int, weights: Array, steps: Array, scaled: Array) -> Any:
     """Hansen's update, from the parents' steps in units of sigma. Return whether the emitter can go on."""
     parents, stride, numbers = len(weights), emitter.shape[1], emitter[NUMBERS]
-    mass = 0.0
+    mueff = 0.0
     for k in range(parents):
-        mass += weights[k] * weights[k]
-    mass = 1.0 / mass
-    c_path, c_sigma = (4 + mass / n) / (n + 4 + 2 * mass / n), (mass + 2) / (n + mass + 5)
-    c_one = 2 / ((n + 1.3) * (n + 1.3) + mass)
-    c_mu = min(1 - c_one, 2 * (mass - 2 + 1 / mass) / ((n + 2) * (n + 2) + mass))
-    damping = 1 + 2 * max(0.0, np.sqrt((mass - 1) / (n + 1)) - 1) + c_sigma
+        mueff += weights[k] * weights[k]
+    mueff = 1.0 / mueff
+    c_path, c_sigma = (4 + mueff / n) / (n + 4 + 2 * mueff / n), (mueff + 2) / (n + mueff + 5)
+    c_one = 2 / ((n + 1.3) * (n + 1.3) + mueff)
+    c_mu = min(1 - c_one, 2 * (mueff - 2 + 1 / mueff) / ((n + 2) * (n + 2) + mueff))
+    damping = 1 + 2 * max(0.0, np.sqrt((mueff - 1) / (n + 1)) - 1) + c_sigma
 
     for i in range(0, n, WIDE):
         shift = _combine(weights, 0, parents, steps, i, stride)
@@ -159,13 +182,13 @@ def _update(emitter: Array, n: int, weights: Array, steps: Array, scaled: Array)
     _whiten(emitter, n)
     length = 0.0
     for i in range(n):
-        path = (1 - c_sigma) * emitter[SIGMA_PATH, i] + np.sqrt(c_sigma * (2 - c_sigma) * mass) * emitter[SHIFT, i]
+        path = (1 - c_sigma) * emitter[SIGMA_PATH, i] + np.sqrt(c_sigma * (2 - c_sigma) * mueff) * emitter[SHIFT, i]
         emitter[SIGMA_PATH, i], length = path, length + path * path / n
     numbers[FADING] *= (1 - c_sigma) * (1 - c_sigma)
     steady = length / (1 - numbers[FADING]) < 2 + 4 / (n + 1)
     for i in range(n):
         emitter[MEAN, i] += numbers[SIGMA] * emitter[COLUMN, i]
-        push = steady * np.sqrt(c_path * (2 - c_path) * mass) * emitter[COLUMN, i]
+        push = steady * np.sqrt(c_path * (2 - c_path) * mueff) * emitter[COLUMN, i]
         emitter[COVARIANCE_PATH, i] = steps[parents * stride + i] = (1 - c_path) * emitter[COVARIANCE_PATH, i] + push
 
     # The path joins the steps as one more row. Its rate is c_one squared, as in the authors' code and pyribs.
@@ -190,32 +213,22 @@ def _update(emitter: Array, n: int, weights: Array, steps: Array, scaled: Array)
 
 
 @stage
-def adapt(search: Search) -> int:
+def adapt(search: SearchState, own: CmaState) -> int:
     """Move each emitter toward the better half of its children, or restart it from a random elite."""
-    rules, work = search.rules, search.work
-    dimension, share, stride = rules.dimension, rules.batch // rules.emitters, search.emitters.shape[2]
-    parents = share // 2
-    gains, tiers, order = work[:share], work[share : 2 * share], work[2 * share : 3 * share]
-    weights, steps, scale = work[3 * share : 3 * share + parents], work[4 * share :], 0.0
-    for k in range(parents):
-        weights[k] = total(log2(lone((parents + 0.5) / (k + 1))))
-        scale += weights[k]
-    for k in range(parents):
-        weights[k] /= scale
-    for index in range(search.now.count // share):
-        emitter = search.emitters[index]
-        _rank(search, index * share, share, gains, tiers, order)
-        for k in range(parents):
-            child = search.children[int(order[k]) * dimension :]
+    dimension, share, stride, children = search.dimension, own.share, own.emitters.shape[2], search.batch.solutions
+    for index in range(search.progress.count // share):
+        emitter = own.emitters[index]
+        _rank(search, index * share, own.order)
+        for k in range(len(own.weights)):
+            child, sigma = children[own.order[k] * dimension :], emitter[NUMBERS, SIGMA]
             for i in range(dimension):
-                steps[u64(k * stride + i)] = (child[i] - emitter[MEAN, i]) / (
-                    emitter[NUMBERS, SIGMA] * search.scales[i]
-                )
-        lively = abs(gains[0] - gains[share - 1]) >= MIN_SPAN or tiers[0] != tiers[share - 1]
-        if not (lively and _update(emitter, dimension, weights, steps, gains)):
-            filled = search.grid.filled[0]
-            mean = search.elites[below(draw(stream(search, RESTARTS), index), filled)]
+                own.steps[u64(k * stride + i)] = (child[i] - emitter[MEAN, i]) / (sigma * own.scales[i])
+        best, worst = _merit(search, own.order[0]), _merit(search, own.order[share - 1])
+        can_tell_apart = abs(best[1] - worst[1]) >= MIN_SPAN or best[0] != worst[0]
+        if not (can_tell_apart and _update(emitter, dimension, own.weights, own.steps, own.scaled)):
+            filled = search.pool.filled[0]
+            mean = search.pool.rows[below(draw(stream(search, RESTARTS), index), filled)]
             if not filled:  # nothing is in range yet, so wander on from a child
-                mean = search.children[index * share * dimension :]
-            _restart(emitter, dimension, rules.sigma, mean)
+                mean = children[index * share * dimension :]
+            _restart(emitter, dimension, own.sigma, mean)
     return NEXT

@@ -1,0 +1,1 @@
+"""What Python programs call to run searches. `fastqd` exports it."""

@@ -1,0 +1,5 @@
+"""The archives from which emitters pick parents, by name. The scoring grid itself is the default, and needs no part."""
+
+from fastqd.qd.parts import Archive
+
+ARCHIVES: dict[str, type[Archive]] = {}

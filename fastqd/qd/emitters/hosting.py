@@ -1,0 +1,44 @@
+"""The stages that ask and tell a user's emitter."""
+
+from typing import Any
+
+import numpy as np
+
+from fastqd.kernels.loop import NEXT
+from fastqd.qd.emitters.views import ArchiveView, Children, checked_children
+from fastqd.qd.state import Context, solutions_of
+
+
+class Host:
+    def __init__(self, context: Context, role: str, keywords: dict[str, Any]) -> None:
+        self._search, self._setup, self._keywords = context.search, context.setup, keywords
+        self._class: Any = context.users.plain[role]
+        self._archive = ArchiveView(context.setup, *context.search.pool)
+        self._emitter: Any = None
+        self._was_asked = False
+
+    def ask(self) -> int:
+        if self._emitter is None:  # made in a stage, so that an error fails the run like any other
+            self._emitter = self._class(self._setup.domain.of_dimension(self._setup.dimension), **self._keywords)
+        solutions = solutions_of(self._search)
+        self._was_asked = bool(len(solutions) and len(self._archive))
+        if self._was_asked:
+            name = type(self._emitter).__name__
+            solutions[:] = checked_children(name, self._emitter.ask(self._archive, len(solutions)), solutions.shape)
+            if np.isnan(solutions).any():
+                raise ValueError(f"{name}.ask returned a gene that is NaN.")
+        return NEXT
+
+    def tell(self) -> int:
+        if self._was_asked:
+            batch, count = self._search.batch, self._search.progress["count"]
+            columns = (
+                batch.objectives[:count],
+                batch.measures[:, :count].T,
+                batch.status[:count].astype(int),
+                batch.gains[:count],
+            )
+            self._emitter.tell(
+                self._archive, Children(solutions_of(self._search).copy(), *(each.copy() for each in columns))
+            )
+        return NEXT

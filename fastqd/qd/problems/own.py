@@ -1,0 +1,186 @@
+"""Users' own problems: a function with its domain, or a domain alone."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from fastqd.core.errors import InputError
+from fastqd.core.metrics import OF_NOISE
+from fastqd.core.parsing import keyword, whole_number
+from fastqd.core.records import Array, Probes, Record, Scalar
+from fastqd.core.settings import setting
+from fastqd.functions.function import UserFunction
+from fastqd.functions.trials import Probe
+from fastqd.qd.arguments import SolutionProbe, checked_result, probe_solutions
+from fastqd.qd.domain import Domain, Range
+from fastqd.qd.parts import Problem, Started
+from fastqd.qd.setup import Setup
+
+if TYPE_CHECKING:
+    from fastqd.functions.running import Calls
+    from fastqd.qd.state import Context
+
+MAX_REEVALUATIONS = 1_000_000
+_ELITES_TO_CHECK = 200
+
+
+class ProblemFunction(UserFunction):
+    """A user's function with its domain. `fastqd.problem` makes one."""
+
+    def __init__(self, function: Callable[..., Any], domain: Domain, vectorized: bool, compile: bool) -> None:
+        super().__init__(function, compile)
+        self.domain, self.vectorized = domain, bool(vectorized)
+
+    @property
+    def declaration(self) -> list[Any]:
+        return [*super().declaration, self.domain, self.vectorized]
+
+
+def problem(
+    *,
+    measures: Sequence[Range],
+    bounds: Range | Sequence[Range] | None = None,
+    dimension: int | None = None,
+    minimize: bool = False,
+    worst: float | None = None,
+    vectorized: bool = False,
+    noisy: bool = False,
+    compile: bool = True,
+) -> Callable[[Callable[..., Any]], ProblemFunction]:
+    """Declare a function as a problem. It takes a solution of shape (dimension,), and returns `(objective, measures)`.
+
+    measures: the (low, high) range of each measure. A solution outside them is discarded.
+    bounds: one (low, high) pair for all genes, or one for each, which also fixes the dimension.
+    dimension: the genes in a solution, if the function takes no other number.
+    minimize: the default is to maximise the objective.
+    worst: the worst objective worth counting. The QD-score is measured from it.
+    vectorized: the function takes an (n, dimension) array. It returns n objectives, and either an
+        (n, measures) array or a tuple with an array for each measure.
+    noisy: score it by evaluating its elites again, even if fastqd sees no noise in it.
+    compile: False runs it as Python.
+
+    An argument named `rng` receives the run's `numpy.random.Generator`. Other arguments become settings.
+
+    Example:
+        @fastqd.problem(bounds=(-5, 5), measures=[(-5, 5), (-5, 5)], minimize=True, worst=250)
+        def bowl(x, scale=1.0):
+            return scale * (x * x).sum(), x[:2]
+    """
+    domain = Domain(measures=measures, bounds=bounds, dimension=dimension, minimize=minimize, worst=worst, noisy=noisy)
+    return functools.partial(ProblemFunction, domain=domain, vectorized=vectorized, compile=compile)
+
+
+@dataclass(frozen=True)
+class ProblemProbe(SolutionProbe):
+    vectorized: bool
+    solutions: Array | None = None  # in place of the fixed ones
+
+    @property
+    def _rows(self) -> int | None:
+        """The size of a vectorised function's batch. It is never that of the measures, so a transpose shows."""
+        return (3 if len(self.domain.measures) == 2 else 2) if self.vectorized else None
+
+    def call(self, function: Any, index: int) -> Any:
+        if self.solutions is None:
+            batch = probe_solutions(self.domain, self.dimension, (index + 1) * (self._rows or 1))[-(self._rows or 1) :]
+        else:
+            batch = np.tile(self.solutions[index], (self._rows or 1, 1))
+        return function(batch if self.vectorized else batch[0], **self.keywords(index))
+
+    def at_results_of(self, record: Record) -> tuple[Probe, Probes] | None:
+        """The best elite, the worst, and then others. Those of a noisy run cannot be expected again."""
+        if "apparent" in record.blocks["curves"].arrays:
+            return None
+        elites = record.blocks["elites"]
+        objectives = record.blocks["grids"]["objective"].ravel()[elites["bin"]]
+        others = np.random.default_rng(0).permutation(len(objectives))[:_ELITES_TO_CHECK]
+        rows = list(dict.fromkeys([objectives.argmax(), objectives.argmin(), *others]))
+        stored = np.tile(np.column_stack([objectives, elites["measures"]])[rows], self._rows or 1)
+        return dataclasses.replace(self, count=len(rows), solutions=elites["solution"][rows]), stored.tolist()
+
+    def numbers(self, result: Any, name: str) -> list[float]:
+        """The objective and the measures of each solution in turn."""
+        objective, measures = checked_result(name, result, len(self.domain.measures), self._rows)
+        return list(np.concatenate([objective[np.newaxis], measures]).T.ravel().tolist())
+
+
+def _reevaluations(value: Any) -> int | str:
+    with contextlib.suppress(ValueError):
+        if keyword(value) == "auto" or 0 <= whole_number(value) <= MAX_REEVALUATIONS:
+            return "auto" if keyword(value) == "auto" else whole_number(value)
+    raise ValueError(f"it must be auto, or a whole number from 0 to {MAX_REEVALUATIONS:,}")
+
+
+class OwnDomain(Problem):
+    """It has no steps, since the user tells the search its results."""
+
+    reevaluations: Annotated[int | str, BeforeValidator(_reevaluations)] = setting(
+        "auto",
+        "Samples of each elite that score a noisy problem; auto takes about a tenth of the budget, and 0 none.",
+        task=True,
+    )
+    metrics, is_users = OF_NOISE, True
+
+    def __init__(self, declared_domain: Domain, reevaluations: int | str) -> None:
+        self.declared_domain, self.reevaluations = declared_domain, reevaluations
+
+    def domain(self, dimension: int, axes: int | None) -> Domain:
+        return self.declared_domain
+
+    def default_settings(self) -> dict[str, Any]:
+        count = len(self.declared_domain.measures)
+        return {
+            "dimension": self.declared_domain.dimension or 10,
+            "bins": (round(4096 ** (1 / max(2, count))),) * count,
+        }
+
+    def check(self, setup: Setup) -> None:
+        if setup.dimension != (setup.domain.dimension or setup.dimension):
+            raise InputError(f"The problem is declared with {setup.domain.dimension} genes; set dimension so.")
+
+    def corrections(self) -> int | str:
+        return self.reevaluations if self.declared_domain.noisy else 0
+
+    def start(self, context: "Context") -> Started:
+        return Started([])
+
+
+class OwnFunction(OwnDomain):
+    role = "problem"
+
+    def __init__(self, function: ProblemFunction, parameters: dict[str, Scalar], reevaluations: int | str) -> None:
+        super().__init__(function.domain, reevaluations)
+        self.function, self.parameters = function, parameters
+
+    def check(self, setup: Setup) -> None:
+        super().check(setup)
+        if "other" in self.function.keywords:
+            raise InputError(f"Rename the argument 'other' of {self.function.name}; only a variation receives it.")
+        if not self.function.accepts(None, **self.function.keywords):
+            raise InputError(f"{self.function.name} must take a solution as its first argument.")
+
+    def corrections(self) -> int | str:
+        return self.reevaluations
+
+    def may_hide_noise(self) -> bool:
+        function = self.function
+        return not (function.domain.noisy or function.capture.draws or not function.trial.steady)
+
+    def probe(self, setup: Setup) -> Probe:
+        return ProblemProbe.of(setup, self.function, self.parameters, vectorized=self.function.vectorized)
+
+    def calls(self, setup: Setup) -> "Calls":
+        from fastqd.qd.problems.calling import adapter
+
+        return {self.role: (self.function, adapter(self.function, self.parameters, self.function.vectorized))}
+
+    def start(self, context: "Context") -> Started:
+        from fastqd.qd.calls import calling
+
+        return Started([context.users.step(self.role, context.pinned, calling(context, self.parameters))])
