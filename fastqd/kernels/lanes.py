@@ -11,6 +11,7 @@ lanes' type and repeated.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 from llvmlite import ir
@@ -144,6 +145,20 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), lower
 
 
+def _unzip(builder: Any, pair: Callable[[int], Any], count: int) -> list[Any]:
+    """The first and the second elements of `count` pairs. `pair` loads the one for a lane."""
+
+    def end_to_end(numbers: range) -> Any:
+        if (length := len(numbers)) == 1:
+            return pair(numbers[0])
+        halves = end_to_end(numbers[: length // 2]), end_to_end(numbers[length // 2 :])
+        return _shuffle(builder, list(range(2 * length)), *halves)
+
+    even, odd = (end_to_end(range(side, count, 2)) for side in (0, 1))
+    picks = [lane // 2 * 2 + lane % 2 * count for lane in range(count)]
+    return [_shuffle(builder, [pick + column for pick in picks], even, odd) for column in (0, 1)]
+
+
 @_primitive
 def gather_quads(typing: Any, array: Any, indices: Any, first: Any, count: Any) -> Any:
     """`array[at]` to `array[at + 3]`, where `at` is `count` (a constant) indices from `first` on."""
@@ -152,23 +167,33 @@ def gather_quads(typing: Any, array: Any, indices: Any, first: Any, count: Any) 
     lanes = Lanes(array.dtype, count.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def pairs(numbers: range, skip: int) -> Any:
-            """These lanes' pairs from `at + skip` on, end to end."""
-            if (length := len(numbers)) > 1:
-                halves = pairs(numbers[: length // 2], skip), pairs(numbers[length // 2 :], skip)
-                return _shuffle(builder, list(range(2 * length)), *halves)
-            place = builder.add(values[2], cgutils.intp_t(numbers[0]))
+        def pair(skip: int, lane: int) -> Any:
+            place = builder.add(values[2], cgutils.intp_t(lane))
             at = builder.load(_element(context, builder, indices, values[1], place))
             index = builder.add(context.cast(builder, at, indices.dtype, types.intp), cgutils.intp_t(skip))
             return builder.load(_address(context, builder, array, values[0], index, Lanes(array.dtype, 2)), align=1)
 
-        picks, columns = [lane // 2 * 2 + lane % 2 * lanes.count for lane in range(lanes.count)], []
-        for skip in (0, 2):
-            even, odd = (pairs(range(side, lanes.count, 2), skip) for side in (0, 1))
-            columns += [_shuffle(builder, [pick + column for pick in picks], even, odd) for column in (0, 1)]
+        columns = [column for skip in (0, 2) for column in _unzip(builder, partial(pair, skip), lanes.count)]
         return context.make_tuple(builder, signature.return_type, columns)
 
     return types.UniTuple(lanes, 4)(array, indices, types.intp, count), lower
+
+
+@_primitive
+def load_columns(typing: Any, array: Any, index: Any, stride: Any, count: Any) -> Any:
+    """Two neighbouring columns of `count` (a constant) rows, which are `stride` apart, from the flat `index` on."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    lanes = Lanes(array.dtype, count.literal_value)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def pair(row: int) -> Any:
+            at = builder.add(values[1], builder.mul(values[2], cgutils.intp_t(row)))
+            return builder.load(_address(context, builder, array, values[0], at, Lanes(array.dtype, 2)), align=1)
+
+        return context.make_tuple(builder, signature.return_type, _unzip(builder, pair, lanes.count))
+
+    return types.UniTuple(lanes, 2)(array, types.intp, types.intp, count), lower
 
 
 @_primitive
@@ -294,6 +319,34 @@ def floored(typing: Any, x: Any) -> Any:
 @_primitive
 def magnitude(typing: Any, x: Any) -> Any:
     return x(x), lambda *arguments: _llvm("fabs", *arguments)
+
+
+@_primitive
+def with_sign(typing: Any, x: Any, sign: Any) -> Any:
+    """The magnitude of `x` with the sign of `sign`."""
+    return _common(x, sign)(x, sign), lambda *arguments: _llvm("copysign", *arguments)
+
+
+@_primitive
+def repeated(typing: Any, x: Any, count: Any) -> Any:
+    """One float in each of `count` (a constant) lanes."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    lanes = Lanes(types.float64, count.literal_value)
+    return lanes(x, count), lambda context, builder, _, values: _spread(context, builder, values[0], x, lanes)
+
+
+@_primitive
+def polynomial(typing: Any, x: Any, coefficients: Any) -> Any:
+    """Horner's rule with fused multiply-adds, for a tuple of coefficients from the highest power down."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value, *rest = (_spread(context, builder, c, x.dtype, x) for c in cgutils.unpack_tuple(builder, values[1]))
+        for coefficient in rest:
+            value = _llvm("fma", context, builder, x(x, x, x), [value, values[0], coefficient])
+        return value
+
+    return x(x, coefficients), lower
 
 
 @_primitive

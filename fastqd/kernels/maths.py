@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fastqd.kernels.jit import inline
-from fastqd.kernels.lanes import Vector, fma, magnitude, rounded, view, where
+from fastqd.kernels.lanes import Vector, fma, magnitude, polynomial, rounded, view, where
 from fastqd.kernels.random import ONE_BITS
 
 # sin(pi r) / r in r**2, for |r| <= 1/2
@@ -61,29 +61,21 @@ _POWER = (
     1.0,
 )
 _ROOT_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.uint64)
-_WHOLE = 1.5 * 2.0**52  # adding it rounds a float to a whole number, which the low bits then hold
-_WHOLE_BITS = np.float64(_WHOLE).view(np.uint64)
+WHOLE = 1.5 * 2.0**52  # adding it rounds a float to a whole number, which the low bits then hold
+_WHOLE_BITS = np.float64(WHOLE).view(np.uint64)
 LN_2 = 0.6931471805599453
 
 
 @inline
-def _horner(x: Vector, coefficients: tuple[float, ...]) -> Vector:
-    value = fma(x, coefficients[0], coefficients[1])
-    for i in range(2, len(coefficients)):
-        value = fma(value, x, coefficients[i])
-    return value
-
-
-@inline
 def _sin_pi(r: Vector) -> Vector:
-    return r * _horner(r * r, _SINE)
+    return r * polynomial(r * r, _SINE)
 
 
 @inline
 def versine(turns: Vector) -> Vector:
     """1 - cos(2 pi turns)."""
     r = turns - rounded(turns)
-    return r * r * _horner(r * r, _VERSINE)
+    return r * r * polynomial(r * r, _VERSINE)
 
 
 @inline
@@ -93,21 +85,27 @@ def cosine(turns: Vector) -> Vector:
 
 
 @inline
+def split_float(x: Vector) -> tuple[Vector, Vector]:
+    """A mantissa from sqrt(1/2) to sqrt(2), and the power of two that scales it to a positive, normal x."""
+    bits = view(x, np.uint64) + (ONE_BITS - _ROOT_HALF_BITS)
+    exponent = view((bits >> 52) + _WHOLE_BITS, np.float64) - (WHOLE + 1023.0)
+    return view((bits & 0xFFFFFFFFFFFFF) + _ROOT_HALF_BITS, np.float64), exponent
+
+
+@inline
 def log2(x: Vector) -> Vector:
     """For positive x. Zero counts as 2**-1023."""
-    bits = view(x, np.uint64) + (ONE_BITS - _ROOT_HALF_BITS)
-    exponent = view((bits >> 52) + _WHOLE_BITS, np.float64) - (_WHOLE + 1023.0)
-    mantissa = view((bits & 0xFFFFFFFFFFFFF) + _ROOT_HALF_BITS, np.float64)  # from sqrt(1/2) to sqrt(2)
+    mantissa, exponent = split_float(x)
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    return fma(s, _horner(s * s, _LOGARITHM), exponent)
+    return fma(s, polynomial(s * s, _LOGARITHM), exponent)
 
 
 @inline
 def exp2(x: Vector) -> Vector:
     """For x up to 1023. Anything below -1021 counts as that."""
     x = where(x < -1021.0, -1021.0, x)
-    shifted = x + _WHOLE
-    fraction = _horner(x - (shifted - _WHOLE), _POWER)
+    shifted = x + WHOLE
+    fraction = polynomial(x - (shifted - WHOLE), _POWER)
     return view(view(fraction, np.uint64) + (view(shifted, np.uint64) << 52), np.float64)
 
 
