@@ -76,7 +76,7 @@ def griewank(individual):
 
 @fastqd.problem(bounds=(-2, 2), measures=[(0, 4), (-2, 2)], minimize=True)
 def rosenbrock(x):
-    valley = sum(100 * (b - a * a) ** 2 + (1 - a) ** 2 for a, b in zip(x[:-1], x[1:], strict=True))
+    valley = sum(100 * (b - a * a) ** 2 + (1 - a) ** 2 for a, b in zip(x[:-1], x[1:], strict=True))  # noqa: RUF007
     return valley, (np.abs(np.diff(x)).max(), np.median(x))
 
 

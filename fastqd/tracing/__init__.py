@@ -5,5 +5,5 @@
 
 The recording side, from the user's code inwards: `isolation` and `libraries` put stand-ins around the function;
 `values`, `routines`, `scalars` and `draws` are the traced forms of numbers, NumPy, `math` and random numbers; `kinds`
-and `formulas` turn each operation into opcodes; `graph` holds them; and `assembly` orders them and gives them registers.
+and `formulas` turn each operation into opcodes; `graph` holds them; and `assembly` makes the tape.
 """

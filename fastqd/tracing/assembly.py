@@ -1,6 +1,6 @@
 """From a graph to a tape: fuse operations, order the operations, and give them registers.
 
-The kernel is quickest while all the registers fit the nearest cache, so the order keeps few values alive.
+The kernel is quickest while all the registers fit the nearest caches, so the order keeps few values alive.
 """
 
 from collections import Counter, defaultdict
@@ -13,8 +13,8 @@ from fastqd.tracing.interpreter import FIELDS, LANES, Op
 from fastqd.tracing.tape import Tape
 
 _RESIDENT_CONSTANTS = 24  # of those that must be in registers, the most used keep one each
-_CACHED_FLOATS = 3072  # what a block's registers should fit in: 24 KB
-_WIDTHS = (4 * LANES, 2 * LANES, LANES)
+_CACHED_FLOATS = 8192  # what a block's registers should fit in: 64 KB
+_WIDTHS = (8 * LANES, 4 * LANES, 2 * LANES)  # a wide block shares the cost of reading an instruction
 _WITH_CONSTANT = {
     Op.ADD: Op.SHIFT,
     Op.MULTIPLY: Op.SCALE,
@@ -190,10 +190,10 @@ def assemble(
         elif node not in writer.homes:
             writer.load_genes(node.number, genes)
 
-    width = next((width for width in _WIDTHS if width * writer.register_count <= _CACHED_FLOATS), LANES)
+    width = next((width for width in _WIDTHS if width * writer.register_count <= _CACHED_FLOATS), _WIDTHS[-1])
     code = np.array(writer.rows, np.int32).reshape(-1, FIELDS)
     code[:, [1, 2, 4]] *= width
     code[code[:, 0] >= Op.CHECK, 3] *= width
     layout = np.array([dimension, width, *(writer.homes[_name(term)] * width for term in outputs)], np.int64)
-    constants = np.array([float.fromhex(name) for name in writer.constants])
+    constants = np.array([float.fromhex(name) for name in writer.constants] or [0.0])
     return Tape(code[:setup].ravel(), code[setup:].ravel(), constants, layout, writer.register_count, inputs, extras)

@@ -42,6 +42,8 @@ _EXPONENTIAL = (
     0.1666666666666667,
     0.5,
 )
+# tanh(r) is r times the second over the first, in r**2, for |r| <= log(2) / 4: Lambert's continued fraction
+_PADE_EVEN, _PADE_ODD = (1 / 10395, 210 / 10395, 4725 / 10395, 1.0), (21 / 10395, 1260 / 10395, 1.0)
 # (log((1 + s) / (1 - s)) - 2 s) / s**3 in s**2, for |s| <= 3 - sqrt(8)
 _LOGARITHM = (
     0.13086767009948175,
@@ -68,7 +70,7 @@ _ARCTANGENT = (
     -0.3333333333333333,
 )
 # What rounding to a float takes from these constants
-_PI_LOW, _PI_LOWER = 1.2246467991473532e-16, -2.9947698097183397e-33
+_PI_LOW = 1.2246467991473532e-16
 _LN_2_LOW = 2.3190468138462996e-17
 _SIGN = np.uint64(1 << 63)
 _SMALLEST_NORMAL = 2.0**-1022
@@ -77,7 +79,7 @@ _SMALLEST_NORMAL = 2.0**-1022
 @inline
 def _reduced_sine(x: Vector, half_turns: Vector, sign: Vector) -> Vector:
     """sin(x - pi half_turns), with its sign bit flipped by that of `sign`. The difference is within pi / 2."""
-    r = fma(half_turns, -_PI_LOWER, fma(half_turns, -_PI_LOW, fma(half_turns, -math.pi, x)))
+    r = fma(half_turns, -_PI_LOW, fma(half_turns, -math.pi, x))
     square = r * r
     value = fma(r * square, polynomial(square, _SINE), r)
     value = where(value > 1.0, 1.0, value)  # or rounding could take it outside the domain of arccos
@@ -121,13 +123,16 @@ def exp(x: Vector, low: Vector) -> Vector:
 
 @inline
 def tanh(x: Vector) -> Vector:
-    twice = magnitude(x + x)
-    twice = where(twice > 40.0, 40.0, twice)
-    k = fma(twice, 1 / LN_2, WHOLE) - WHOLE
-    r = fma(k, -LN_2, twice)
-    scale = _two_to(k)
-    growth = fma(fma(r * r, polynomial(r, _EXPONENTIAL), r), scale, scale - 1.0)  # exp(twice) - 1
-    return with_sign(growth / (growth + 2.0), x)
+    """With exp(2 |x|) = 2**k (even + odd) / (even - odd), one division serves both that and the tangent."""
+    size = magnitude(x)
+    size = where(size > 20.0, 20.0, size)
+    shifted = fma(size, 2 / LN_2, WHOLE + 1023.0)
+    scale = view(view(shifted, np.uint64) << 52, np.float64)
+    r = fma(shifted - (WHOLE + 1023.0), -LN_2 / 2, size)
+    even, odd = polynomial(r * r, _PADE_EVEN), r * polynomial(r * r, _PADE_ODD)
+    above, below = scale + 1.0, scale - 1.0
+    value = fma(above, odd, below * even) / fma(below, odd, above * even)
+    return with_sign(where(value > 1.0, 1.0, value), x)
 
 
 @inline

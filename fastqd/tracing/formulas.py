@@ -82,6 +82,11 @@ def power(x: Term, y: Term) -> Term:
     return root * root * x if y % 2 else root * root
 
 
+def scalar_power(x: Term, y: Term) -> Term:
+    """For two numbers NumPy follows C, whose `x ** 0.5` differs from the square root at -0.0 and -inf."""
+    return select(equal(x, -math.inf), math.inf, sqrt(x + 0.0)) if y == 0.5 else power(x, y)
+
+
 def whole_power(x: Term, y: Term) -> Term:
     """A power of integers. The general opcode is only sure to be exact well below 2**53."""
     doubt_if(less(y, 0.0))
@@ -219,9 +224,13 @@ FORMULAS: dict[Any, Formula] = {
 
 # Where all the operands and the result are truth values, these take the place of the above.
 LOGIC: dict[Any, Formula] = {
-    **dict.fromkeys((np.add, np.bitwise_or, np.logical_or), either),
-    **dict.fromkeys((np.bitwise_and, np.logical_and), operator.mul),
-    **dict.fromkeys((np.invert, np.logical_not), lambda x: 1.0 - x),
+    np.add: either,
+    np.bitwise_or: either,
+    np.logical_or: either,
+    np.bitwise_and: operator.mul,
+    np.logical_and: operator.mul,
+    np.invert: lambda x: 1.0 - x,
+    np.logical_not: lambda x: 1.0 - x,
     np.bitwise_xor: lambda a, b: absolute(a - b),
 }
 

@@ -129,7 +129,7 @@ def _fold(op: Op, operands: tuple[float, ...]) -> Term:
     registers, doubts = np.zeros(3 * LANES), np.zeros(1, bool)
     registers[: len(operands) * LANES : LANES] = operands
     code = np.array([op, 0, 0, LANES if op >= Op.CHECK else 0, 2 * LANES], np.int32)
-    execute(Machine(code, np.ones(1), np.zeros(1, np.int64), registers), np.empty(0), 0, 1, 0, 0, doubts)
+    execute(Machine(code, np.ones(1), np.zeros(1, np.int64), registers), np.empty(0), 0, 0, doubts)
     return Node(op, operands) if doubts[0] else float(registers[0])
 
 

@@ -5,7 +5,7 @@ each child of the block, and is named by its offset in the scratch array. Truth 
 
 A child is *in doubt* if only Python can tell its result, such as where Python would raise.
 
-To add an opcode, name it in `Op` and give it a branch in `execute`.
+To add an opcode, name it in `Op` and give it a branch in `execute`, or in `_run_costly` if it takes many steps.
 """
 
 import enum
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastqd.core.records import Array
-from fastqd.kernels.jit import inline, keep_apart, kernel, u64
+from fastqd.kernels.jit import helper, inline, keep_apart, keep_rolled, kernel, u64
 from fastqd.kernels.lanes import (
     Vector,
     bitmask,
@@ -37,7 +37,7 @@ from fastqd.kernels.maths import LN_2, cosine, log2
 from fastqd.kernels.random import GAMMA, draws, mix, units
 from fastqd.tracing import elementary
 
-LANES = 32  # a block is a multiple of this many children
+LANES = 16  # a block is a multiple of this many children
 FIELDS = 5  # of an instruction
 DIMENSION, WIDTH, OUTPUTS = range(3)  # places in a layout; the outputs' registers come last
 
@@ -46,7 +46,7 @@ class Machine(NamedTuple):
     """A tape that is ready to run, with values for its parameters. Only one thread may use it at a time."""
 
     code: Array  # the instructions, end to end
-    constants: Array  # the parameters, and then the tape's own constants
+    constants: Array  # the parameters, and then the tape's own constants, of which there is at least one
     layout: Array  # the dimension, the children in a block, and each output's register
     registers: Array
 
@@ -98,27 +98,45 @@ class Op(enum.IntEnum):
 
 
 @inline
-def _doubt(doubts: Array, mask: Vector, child: int, count: int) -> None:
+def _doubt(doubts: Array, mask: Vector, child: int) -> None:
     """Mark the children, from `child` on, whose lanes are set."""
     marks = bitmask(mask)
     if rarely(marks != 0):
-        for lane in range(min(LANES, count - child)):
+        for lane in range(min(LANES, len(doubts) - child)):
+            keep_rolled()
             if marks >> lane & 1:
-                doubts[child + lane] = True
+                doubts[u64(child + lane)] = True
 
 
 @inline
-def _load_genes(registers: Array, first: int, second: int, children: Array, start: int, dimension: int) -> None:
-    """Transpose two neighbouring genes into two registers. Lanes past the end of the array repeat its last float."""
-    if start + (LANES - 1) * dimension + 1 < len(children):
-        left, right = load_columns(children, start, dimension, LANES)
-        store(registers, first, left)
-        store(registers, second, right)
-    else:
-        last = len(children) - 1
+def _angle(x: Vector, doubts: Array, child: int) -> Vector:
+    _doubt(doubts, magnitude(x) > elementary.MAX_ANGLE, child)
+    return x
+
+
+@helper
+def _load_genes(
+    registers: Array, left: int, right: int, children: Array, gene: int, dimension: int, count: int
+) -> None:
+    """Transpose a gene and the next into two registers. Lanes past the end of the array repeat its last float."""
+    keep_apart()
+    last = len(children) - 1
+    for i in range(0, count, LANES):
+        start = i * dimension + gene
+        if start + (LANES - 1) * dimension < last:
+            columns = load_columns(children, start, dimension, LANES)
+            store(registers, left + i, columns[0])
+            store(registers, right + i, columns[1])
+            continue
         for lane in range(LANES):
-            registers[u64(first + lane)] = children[u64(min(start + lane * dimension, last))]
-            registers[u64(second + lane)] = children[u64(min(start + lane * dimension + 1, last))]
+            keep_rolled()
+            registers[u64(left + i + lane)] = children[u64(min(start + lane * dimension, last))]
+            registers[u64(right + i + lane)] = children[u64(min(start + lane * dimension + 1, last))]
+
+
+@inline
+def _draw(streams: Vector, number: int) -> Vector:
+    return mix(view(streams, np.uint64) + u64(number + 1) * GAMMA)
 
 
 @inline
@@ -128,111 +146,165 @@ def _normal(bits: Vector) -> Vector:
     return radius * cosine(units(bits << 40))
 
 
-@kernel
-def execute(machine: Machine, children: Array, start: int, stop: int, key: int, first: int, doubts: Array) -> None:
-    """Run the instructions for the children from `start` to `stop`, which are at most a block."""
+@inline
+def _get(registers: Array, at: int) -> Vector:
+    return load(registers, at, LANES)
+
+
+@inline
+def _put(registers: Array, at: int, value: Vector) -> None:
+    keep_rolled()
+    store(registers, at, value)
+
+
+@inline
+def _truth(mask: Vector) -> Vector:
+    return where(mask, repeated(1.0, LANES), 0.0)
+
+
+@helper
+def _run_costly(op: int, r: Array, target: int, a: int, b: int, c: int, k: float, doubts: Array) -> None:
+    """One instruction that takes many steps. In `execute` these would crowd the simple ones out of the registers."""
     keep_apart()
-    code, constants, layout, registers = machine
-    dimension, no, yes = layout[DIMENSION], repeated(0.0, LANES), repeated(1.0, LANES)
+    block = range(0, len(doubts), LANES)
+    if op == Op.SIN:
+        for i in block:
+            _put(r, target + i, elementary.sin(_angle(_get(r, a + i) * k, doubts, i)))
+    elif op == Op.COS:
+        for i in block:
+            _put(r, target + i, elementary.cos(_angle(_get(r, a + i) * k, doubts, i)))
+    elif op == Op.UNIFORM:
+        for i in block:
+            _put(r, target + i, units(_draw(_get(r, a + i), b)))
+    elif op == Op.NORMAL:
+        for i in block:
+            _put(r, target + i, _normal(_draw(_get(r, a + i), b)))
+    elif op == Op.CHECK:
+        for i in block:
+            guarded = where(_get(r, b + i) == 0.0, 0.0, _get(r, a + i))
+            _doubt(doubts, _truth(magnitude(guarded) < math.inf) == 0.0, i)
+    elif op == Op.FMOD:
+        for i in block:
+            x, y = _get(r, a + i), _get(r, b + i)
+            large = magnitude(x) > magnitude(y) * elementary.MAX_QUOTIENT
+            _doubt(doubts, large & (magnitude(x) < math.inf) & (magnitude(y) > 0.0), i)
+            _put(r, target + i, elementary.fmod(x, y))
+    elif op == Op.ARCTAN2:
+        for i in block:
+            _put(r, target + i, elementary.arctan2(_get(r, a + i), _get(r, b + i)))
+    elif op == Op.TANH:
+        for i in block:
+            _put(r, target + i, elementary.tanh(_get(r, a + i)))
+    elif op == Op.EXP:
+        for i in block:
+            _put(r, target + i, elementary.exp(_get(r, a + i), repeated(0.0, LANES)))
+    elif op == Op.LOG:
+        for i in block:
+            high, low = elementary.scaled_log(_get(r, a + i), _get(r, b + i), _get(r, c + i))
+            _put(r, target + i, high + low)
+    elif op == Op.POWER:
+        for i in block:
+            x, y = _get(r, a + i), _get(r, b + i)
+            high, low = elementary.scaled_log(magnitude(x), y, repeated(0.0, LANES))
+            _put(r, target + i, elementary.signed_power(elementary.exp(high, low), x, y))
+
+
+@kernel
+def execute(machine: Machine, children: Array, key: int, first: int, doubts: Array) -> None:
+    """Run the instructions on one block, which has a child for each of the `doubts`."""
+    keep_apart()
+    code, constants, layout, r = machine
+    block = range(0, len(doubts), LANES)
     for at in range(0, len(code), FIELDS):
         op, target = code[u64(at)], code[u64(at + 1)]
         a, b, c = code[u64(at + 2)], code[u64(at + 3)], code[u64(at + 4)]
-        for i in range(0, stop - start, LANES):
-            x = load(registers, a + i, LANES)
-            if op == Op.CONSTANT:
-                value = repeated(constants[u64(b)], LANES)
-            elif op == Op.SHIFT:
-                value = x + constants[u64(b)]
-            elif op == Op.SCALE:
-                value = x * constants[u64(b)]
-            elif op == Op.ADD_SCALED:
-                value = load(registers, c + i, LANES) + x * constants[u64(b)]
-            elif op == Op.SUBTRACT_SCALED:
-                value = load(registers, c + i, LANES) - x * constants[u64(b)]
-            elif op == Op.SIN:
-                angle = x * constants[u64(b)]
-                _doubt(doubts, magnitude(angle) > elementary.MAX_ANGLE, start + i, stop)
-                value = elementary.sin(angle)
-            elif op == Op.COS:
-                angle = x * constants[u64(b)]
-                _doubt(doubts, magnitude(angle) > elementary.MAX_ANGLE, start + i, stop)
-                value = elementary.cos(angle)
-            elif op == Op.GENES:
-                _load_genes(registers, target + i, a + i, children, (start + i) * dimension + b, dimension)
-                continue
-            elif op == Op.STREAM:
-                value = view(draws(key, first + start + i, positions(np.uint64, LANES)), np.float64)
-            elif op == Op.UNIFORM:
-                value = units(mix(view(x, np.uint64) + u64(b + 1) * GAMMA))
-            elif op == Op.NORMAL:
-                value = _normal(mix(view(x, np.uint64) + u64(b + 1) * GAMMA))
-            elif op == Op.CHECK:
-                guarded = where(load(registers, b + i, LANES) == 0.0, no, x)
-                _doubt(doubts, where(magnitude(guarded) < math.inf, no, yes) == 1.0, start + i, stop)
-                continue
-            elif op == Op.ADD:
-                value = x + load(registers, b + i, LANES)
-            elif op == Op.SUBTRACT:
-                value = x - load(registers, b + i, LANES)
-            elif op == Op.MULTIPLY:
-                value = x * load(registers, b + i, LANES)
-            elif op == Op.DIVIDE:
-                value = x / load(registers, b + i, LANES)
-            elif op == Op.ADD_PRODUCT:
-                value = load(registers, c + i, LANES) + x * load(registers, b + i, LANES)
-            elif op == Op.SUBTRACT_PRODUCT:
-                value = load(registers, c + i, LANES) - x * load(registers, b + i, LANES)
-            elif op == Op.PRODUCT_MINUS:
-                value = x * load(registers, b + i, LANES) - load(registers, c + i, LANES)
-            elif op == Op.ABSOLUTE:
-                value = magnitude(x)
-            elif op == Op.COPYSIGN:
-                value = with_sign(x, load(registers, b + i, LANES))
-            elif op == Op.FLOOR:
-                value = floored(x)
-            elif op == Op.RINT:
-                value = rounded(x)
-            elif op == Op.FMOD:
-                y = load(registers, b + i, LANES)
-                large = magnitude(x) > magnitude(y) * elementary.MAX_QUOTIENT
-                _doubt(doubts, large & (magnitude(x) < math.inf) & (magnitude(y) > 0.0), start + i, stop)
-                value = elementary.fmod(x, y)
-            elif op == Op.LESS:
-                value = where(x < load(registers, b + i, LANES), yes, no)
-            elif op == Op.LESS_EQUAL:
-                value = where(x <= load(registers, b + i, LANES), yes, no)
-            elif op == Op.EQUAL:
-                value = where(x == load(registers, b + i, LANES), yes, no)
-            elif op == Op.SELECT:
-                value = where(x == 0.0, load(registers, c + i, LANES), load(registers, b + i, LANES))
-            elif op == Op.MIN:
-                y = load(registers, b + i, LANES)
-                value = where(y < x, y, x)
-            elif op == Op.MAX:
-                y = load(registers, b + i, LANES)
-                value = where(y > x, y, x)
-            elif op == Op.MINIMUM:
-                y = load(registers, b + i, LANES)
-                value = where(x == x, where(x < y, x, y), x)
-            elif op == Op.MAXIMUM:
-                y = load(registers, b + i, LANES)
-                value = where(x == x, where(x > y, x, y), x)
-            elif op == Op.SQRT:
-                value = sqrt(x)
-            elif op == Op.ARCTAN2:
-                value = elementary.arctan2(x, load(registers, b + i, LANES))
-            elif op == Op.TANH:
-                value = elementary.tanh(x)
-            elif op == Op.EXP:
-                value = elementary.exp(x, no)
-            elif op == Op.LOG:
-                high, low = elementary.scaled_log(x, load(registers, b + i, LANES), load(registers, c + i, LANES))
-                value = high + low
-            else:
-                y = load(registers, b + i, LANES)
-                high, low = elementary.scaled_log(magnitude(x), y, no)
-                value = elementary.signed_power(elementary.exp(high, low), x, y)
-            store(registers, target + i, value)
+        k = constants[u64(b if op < Op.GENES else 0)]
+        if op == Op.CONSTANT:
+            for i in block:
+                _put(r, target + i, repeated(k, LANES))
+        elif op == Op.SHIFT:
+            for i in block:
+                _put(r, target + i, _get(r, a + i) + k)
+        elif op == Op.SCALE:
+            for i in block:
+                _put(r, target + i, _get(r, a + i) * k)
+        elif op == Op.ADD_SCALED:
+            for i in block:
+                _put(r, target + i, _get(r, c + i) + _get(r, a + i) * k)
+        elif op == Op.SUBTRACT_SCALED:
+            for i in block:
+                _put(r, target + i, _get(r, c + i) - _get(r, a + i) * k)
+        elif op == Op.STREAM:
+            for i in block:
+                _put(r, target + i, view(draws(key, first + i, positions(np.uint64, LANES)), np.float64))
+        elif op == Op.ADD:
+            for i in block:
+                _put(r, target + i, _get(r, a + i) + _get(r, b + i))
+        elif op == Op.SUBTRACT:
+            for i in block:
+                _put(r, target + i, _get(r, a + i) - _get(r, b + i))
+        elif op == Op.MULTIPLY:
+            for i in block:
+                _put(r, target + i, _get(r, a + i) * _get(r, b + i))
+        elif op == Op.DIVIDE:
+            for i in block:
+                _put(r, target + i, _get(r, a + i) / _get(r, b + i))
+        elif op == Op.ADD_PRODUCT:
+            for i in block:
+                _put(r, target + i, _get(r, c + i) + _get(r, a + i) * _get(r, b + i))
+        elif op == Op.SUBTRACT_PRODUCT:
+            for i in block:
+                _put(r, target + i, _get(r, c + i) - _get(r, a + i) * _get(r, b + i))
+        elif op == Op.PRODUCT_MINUS:
+            for i in block:
+                _put(r, target + i, _get(r, a + i) * _get(r, b + i) - _get(r, c + i))
+        elif op == Op.ABSOLUTE:
+            for i in block:
+                _put(r, target + i, magnitude(_get(r, a + i)))
+        elif op == Op.COPYSIGN:
+            for i in block:
+                _put(r, target + i, with_sign(_get(r, a + i), _get(r, b + i)))
+        elif op == Op.FLOOR:
+            for i in block:
+                _put(r, target + i, floored(_get(r, a + i)))
+        elif op == Op.RINT:
+            for i in block:
+                _put(r, target + i, rounded(_get(r, a + i)))
+        elif op == Op.SQRT:
+            for i in block:
+                _put(r, target + i, sqrt(_get(r, a + i)))
+        elif op == Op.LESS:
+            for i in block:
+                _put(r, target + i, _truth(_get(r, a + i) < _get(r, b + i)))
+        elif op == Op.LESS_EQUAL:
+            for i in block:
+                _put(r, target + i, _truth(_get(r, a + i) <= _get(r, b + i)))
+        elif op == Op.EQUAL:
+            for i in block:
+                _put(r, target + i, _truth(_get(r, a + i) == _get(r, b + i)))
+        elif op == Op.SELECT:
+            for i in block:
+                _put(r, target + i, where(_get(r, a + i) == 0.0, _get(r, c + i), _get(r, b + i)))
+        elif op == Op.MIN:
+            for i in block:
+                x, y = _get(r, a + i), _get(r, b + i)
+                _put(r, target + i, where(y < x, y, x))
+        elif op == Op.MAX:
+            for i in block:
+                x, y = _get(r, a + i), _get(r, b + i)
+                _put(r, target + i, where(y > x, y, x))
+        elif op == Op.MINIMUM:
+            for i in block:
+                x, y = _get(r, a + i), _get(r, b + i)
+                _put(r, target + i, where(x == x, where(x < y, x, y), x))
+        elif op == Op.MAXIMUM:
+            for i in block:
+                x, y = _get(r, a + i), _get(r, b + i)
+                _put(r, target + i, where(x == x, where(x > y, x, y), x))
+        elif op == Op.GENES:
+            _load_genes(r, target, a, children, b, layout[DIMENSION], len(doubts))
+        else:
+            _run_costly(op, r, target, a, b, c, k, doubts)
 
 
 @inline
@@ -267,7 +339,7 @@ def run_tape(
         doubts[u64(child)] = False
     for start in range(0, count, layout[WIDTH]):
         stop = min(start + layout[WIDTH], count)
-        execute(machine, children, start, stop, key, first, doubts)
+        execute(machine, children[start * layout[DIMENSION] :], key, first + start, doubts[start:stop])
         _copy_out(registers, layout[OUTPUTS], objectives, start, stop)
         for measure in range(len(layout) - OUTPUTS - 1):
             _copy_out(registers, layout[OUTPUTS + 1 + measure], measures[measure], start, stop)

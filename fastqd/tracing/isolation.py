@@ -19,7 +19,7 @@ import numpy as np
 
 from fastqd.tracing.graph import Refusal
 from fastqd.tracing.libraries import PURE_MODULES, stand_in, traced_builtins
-from fastqd.tracing.values import lift, read_only
+from fastqd.tracing.values import TracedArray, is_known, lift, read_only
 
 Place = tuple[str, int]  # a file and a line
 _CACHED_FUNCTION = type(functools.cache(len))
@@ -102,8 +102,8 @@ class Isolation:
 
     def _replacement(self, value: Any, name: str) -> Any:
         kind = type(value)
-        if kind is np.ndarray and value.dtype.kind in "biuf":
-            array = lift(value)
+        if kind is TracedArray or (kind is np.ndarray and value.dtype.kind in "biuf"):
+            array = value if kind is TracedArray and is_known(value) else lift(np.asarray(value))
             read_only(array.terms)
             return array
         if isinstance(value, tuple) and (kind is tuple or hasattr(kind, "_make")):

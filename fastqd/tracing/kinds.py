@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastqd.tracing.formulas import FORMULAS, INTEGER, LOGIC, Formula, whole
+from fastqd.tracing.formulas import FORMULAS, INTEGER, LOGIC, Formula, scalar_power, whole
 from fastqd.tracing.graph import Node, Term, check
 
 Kinds: TypeAlias = frozenset[Any]
@@ -28,7 +28,6 @@ class Unsupported(Exception):
     """The tracer has no form of this call. NumPy can still make it, if all the arguments are constants."""
 
 
-@functools.cache
 def only(kind: Any) -> Kinds:
     return frozenset({np.int64 if kind is np.longlong else kind})
 
@@ -61,9 +60,9 @@ def operation(ufunc: Any, function: Callable[..., Any], *operands: Kinds) -> tup
         return LOGIC[ufunc], kinds
     if ufunc not in FORMULAS:
         raise Unsupported
-    formula = INTEGER.get(ufunc, FORMULAS[ufunc]) if kinds <= INTEGERS else FORMULAS[ufunc]
     if kinds <= INTEGERS:
-        return _exact(formula), kinds
+        return _exact(INTEGER.get(ufunc, FORMULAS[ufunc])), kinds
+    formula = scalar_power if function is operator.pow else FORMULAS[ufunc]
     if (kinds & (PYTHONS | INTEGERS)) and (ufunc in _DIVISIONS or function is operator.pow):
         return _with_python_errors(formula, ufunc), kinds
     return formula, kinds

@@ -117,7 +117,8 @@ def _for_function(function: Any) -> Any:
     home = _home(function)
     if function in _FORMS:
         return StandIn(function, _FORMS[function])
-    if home in PURE_MODULES and function not in _IMPURE_BUILTINS:
+    is_error = isinstance(function, type) and issubclass(function, Exception)
+    if is_error or (home in PURE_MODULES and function not in _IMPURE_BUILTINS):
         return function
     if home.split(".")[0] != "numpy" or "random" in home or function.__name__.startswith(_IMPURE_NUMPY):
         return StandIn(function)

@@ -97,12 +97,19 @@ _form_of("ones_like")(lambda array, dtype=None: _full_like(array, 1.0, dtype))
 _form_of("", "fill")(lambda array, value: array.__setitem__(..., value))
 
 
+@_form_of("fill_diagonal")
+def _fill_diagonal(array: Any, value: Any) -> None:
+    if type(array) is not TracedArray or array.ndim != 2 or not is_number(value):
+        raise Unsupported
+    array[np.diag_indices(min(array.shape))] = value
+
+
 @_form_of("linspace")
 def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
     count = operator.index(known(num, "this count"))
     if count < 2 or not (is_number(start) and is_number(stop)):
         raise Unsupported
-    points = lift(np.arange(float(count))) * numpy.divide(stop - start, count - bool(endpoint)) + start  # type: ignore[operator]
+    points = lift(np.arange(float(count))) * numpy.divide(stop - start, count - bool(endpoint)) + start
     if endpoint:
         points[-1] = stop
     return points
@@ -159,6 +166,7 @@ def _moving(function: Any, joins: bool = False) -> Callable[..., Any]:
 
 for _name in ("reshape", "ravel", "flatten", "transpose", "swapaxes", "squeeze", "repeat", "diagonal", "take"):
     METHODS[_name] = _moving(getattr(np.ndarray, _name))
+_function: Any
 for _function in (
     *(np.reshape, np.ravel, np.transpose, np.swapaxes, np.moveaxis, np.squeeze, np.expand_dims, np.broadcast_to),
     *(np.flip, np.fliplr, np.flipud, np.roll, np.rot90, np.tile, np.repeat, np.take, np.delete),

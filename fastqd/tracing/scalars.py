@@ -65,11 +65,12 @@ for _name in ("floor", "ceil", "trunc"):
     _define(getattr(math, _name), _rounding(FORMULAS[getattr(np, _name)]), int)
 _define(math.atan, FORMULAS[np.arctan])
 _define(math.atan2, formulas.arctan2)
-_define(math.pow, _checked(formulas.power))
+_define(math.pow, _checked(formulas.scalar_power))
 _define(math.log, _checked(_log))
 _define(math.hypot, _checked(_hypot))
 FORMS[math.dist] = lambda p, q: FORMS[math.hypot](*(a - b for a, b in zip(p, q, strict=True)))
 
+_kind: Any
 for _kind in (float, np.float64):
     _define(_kind, lambda term: term, _kind)
 for _kind in (int, np.int64):
@@ -117,7 +118,7 @@ def _any(values: Iterable[Any]) -> Any:
 
 
 def _all(values: Iterable[Any]) -> Any:
-    found = _any(np.logical_not(value) if type(value) is Scalar else not value for value in values)  # type: ignore[call-overload]
+    found = _any(np.logical_not(value) if type(value) is Scalar else not value for value in values)
     return scalar(1.0 - term_of(found), only(bool))
 
 

@@ -55,7 +55,7 @@ class Tape:
         machine = Machine(
             self.setup, np.append(values, self.constants), self.layout, aligned(self.register_count * width)
         )
-        execute(machine, np.empty(0), 0, width, 0, 0, np.empty(0, bool))
+        execute(machine, np.empty(0), 0, 0, np.empty(width, bool))
         return machine._replace(code=self.code)
 
     def evaluate(

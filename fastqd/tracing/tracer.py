@@ -38,6 +38,7 @@ from fastqd.tracing.values import OTHER_FUNCTIONS, Scalar, TracedArray, lift
 
 # A tape runs every path for every child. Past both of these, Numba is likely to be quicker, as it runs one.
 MAX_GROWTH, SMALL_TAPE = 6, 400  # times the longest path; operations
+_ORDINARY_ERRORS = (ArithmeticError, LookupError, ValueError, NameError)
 _TRIAL_ROWS, _TRACED_ROW = 7, 1  # of the batch that shows whether a vectorised function keeps its rows apart
 
 
@@ -63,7 +64,8 @@ def _outputs(result: Any, rows: int | None, row: int) -> _Outputs:
     """The objective, the measures and the extras of one solution. `rows` is the batch's size, if there was a batch."""
     shape = () if rows is None else (rows,)
     if isinstance(result, tuple | list) and (len(result) == 2 or (len(result) == 3 and isinstance(result[2], dict))):
-        objective, measures, extras = (*result, {})[:3]
+        objective, measures = result[:2]
+        extras = result[2] if len(result) == 3 else {}
         columns = lift(measures).terms
         if columns.shape == shape:
             columns = columns[np.newaxis]
@@ -76,15 +78,13 @@ def _outputs(result: Any, rows: int | None, row: int) -> _Outputs:
     refuse("it does not return an objective and measures", "a number and a sequence of numbers would trace")
 
 
-def _is_users_error(error: Exception) -> bool:
+def _is_users_error(error: Exception, isolation: Isolation) -> bool:
     """Whether Python would raise this too, as opposed to the tracer lacking something."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    last = error.__traceback__
-    while last and last.tb_next:
+    last: Any = error.__traceback__
+    while last.tb_next:
         last = last.tb_next
-    is_raised = bool(last) and frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]  # type: ignore[union-attr]
-    is_ours = frame.f_globals.get("__name__", "").startswith(__package__)
-    return (is_raised and not is_ours) or isinstance(error, ArithmeticError | LookupError | ValueError | NameError)
+    is_raised = last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    return (is_raised and isolation.owns(last.tb_frame)) or isinstance(error, _ORDINARY_ERRORS)
 
 
 class _Explorer:
@@ -109,7 +109,7 @@ class _Explorer:
         try:
             outputs = self.run()
         except (LeftToPython, Exception) as error:
-            if isinstance(error, Exception) and not _is_users_error(error):
+            if isinstance(error, Exception) and not _is_users_error(error, self.isolation):
                 raise
             if isinstance(error, IndexError) and recording.decisions:
                 recording.past_the_end.add(next(reversed(recording.decisions)))

@@ -114,7 +114,7 @@ class Scalar(Traced):
             return scalar(formulas.whole(formulas.rint(self.term)), only(int))
         if self.kinds != only(np.float64):
             known(self, "`round` of a Python number to some digits")
-        return np.round(self, digits)  # type: ignore[call-overload]
+        return np.round(self, digits)
 
 
 class TracedArray(Traced):
@@ -148,7 +148,7 @@ class TracedArray(Traced):
         return (self[i] for i in range(len(self)))
 
     def __contains__(self, value: Any) -> bool:
-        return bool((self == value).any())  # type: ignore[attr-defined]
+        return bool((self == value).any())
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is int:
@@ -156,14 +156,18 @@ class TracedArray(Traced):
         if (mask := self._mask_of(index)) is not None:
             return TracedArray(self.terms.copy(), self.kinds, mask.copy())
         if isinstance(index, TracedArray) and index.terms.ndim and not is_known(index):
-            return lift([self[each] for each in index])
-        result = None
-        for condition, choice in self._choices(index):
-            terms = self.terms[choice]
-            if result is not None:
-                terms = read_only(each(select, condition, terms, result))  # Python's would be a view
-            result = terms
-        return wrap(result, self.kinds)
+            return lift([self._chosen(self._choices(each)) for each in index])
+        choices = self._choices(index)
+        if len(choices) > 1 and self.terms.flags.writeable and np.ndim(self.terms[choices[0][1]]):
+            # A view follows later changes, which a selection would not, so each index gets a path.
+            return self[tuple(operator.index(part) if type(part) is Scalar else part for part in _parts(index))]
+        return self._chosen(choices)
+
+    def _chosen(self, choices: list[tuple[Term, Any]]) -> Any:
+        terms = self.terms[choices[0][1]]
+        for condition, choice in choices[1:]:
+            terms = read_only(each(select, condition, self.terms[choice], terms))
+        return wrap(terms, self.kinds)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if not self.terms.flags.writeable:
@@ -185,7 +189,7 @@ class TracedArray(Traced):
                 self.terms[choice] = terms
 
     def _mask_of(self, index: Any) -> Array | None:
-        """The terms of an index that is an array of unknown truth values, with every axis that it lacks."""
+        """The terms of an index that is an array of unknown truth values."""
         if not isinstance(index, TracedArray) or index.kinds - TRUTHS or is_known(index):
             return None
         if index.terms.shape != self.terms.shape:
@@ -194,7 +198,7 @@ class TracedArray(Traced):
 
     def _choices(self, index: Any) -> list[tuple[Term, Any]]:
         """Each ordinary index that this one can be, with the condition on which it is."""
-        parts = index if type(index) is tuple else (index,)
+        parts = _parts(index)
         axis = next((i for i, part in enumerate(parts) if type(part) is Scalar), None)
         if axis is None:
             return [(1.0, known(index, "this index"))]
@@ -209,6 +213,10 @@ class TracedArray(Traced):
             for i in range(length)
             for condition, choice in self._choices((*parts[:axis], i, *parts[axis + 1 :]))
         ]
+
+
+def _parts(index: Any) -> tuple[Any, ...]:
+    return index if type(index) is tuple else (index,)
 
 
 # --- Between ordinary values and traced ones
@@ -433,7 +441,7 @@ def _operate_in_place(ufunc: Any, target: TracedArray, other: Any) -> Any:
 def _define_operators() -> None:
     unary = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
     comparisons = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
-    comparisons_too = {"eq": np.equal, "ne": np.not_equal}
+    equalities = {"eq": np.equal, "ne": np.not_equal}
     arithmetic = {
         **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "pow": np.power},
         **{"floordiv": np.floor_divide, "mod": np.remainder, "matmul": np.matmul},
@@ -448,8 +456,8 @@ def _define_operators() -> None:
             setattr(Traced, f"__r{name}__", lambda self, other: _operate(ufunc, function, other, self))
             setattr(TracedArray, f"__i{name}__", lambda self, other: _operate_in_place(ufunc, self, other))
 
-    for table in (unary, comparisons, comparisons_too, arithmetic):
-        for name, ufunc in table.items():  # type: ignore[attr-defined]
+    for table in (unary, comparisons, equalities, arithmetic):
+        for name, ufunc in table.items():
             define(name, ufunc)
 
 
