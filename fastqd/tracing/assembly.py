@@ -63,27 +63,27 @@ def _use_constant(node: Node) -> None:
             node.op, node.operands = _WITH_CONSTANT[node.op], (a, b, *rest) if _is_fixed(b) else (b, a, *rest)
 
 
-def _fuse(roots: list[Term]) -> list[Node]:
-    """The operations that the roots need, in the kernel's larger opcodes. This changes the nodes."""
+def _fuse(roots: list[Term]) -> dict[Node, list[Node]]:
+    """The operations that the roots need, in the kernel's larger opcodes, each with those whose results it reads."""
     nodes, reads = ancestors(roots), Counter(roots)
     reads.update(term for node in nodes for term in node.operands)
     for node in nodes:
         _merge_product(node, reads)
         _use_constant(node)
     needed = {*roots, *(term for node in nodes for term in node.operands)}
-    return [node for node in nodes if node in needed and not _is_fixed(node)]
+    operations = dict.fromkeys(node for node in nodes if node in needed and not _is_fixed(node))
+    return {node: [term for term in dict.fromkeys(node.operands) if term in operations] for node in operations}
 
 
-def _schedule(nodes: list[Node]) -> list[Node]:
+def _schedule(inputs: dict[Node, list[Node]]) -> list[Node]:
     """Keep the order, but bring an operation forward as soon as it is a check or the last to read some value."""
-    inputs = {node: [term for term in dict.fromkeys(node.operands) if not _is_fixed(term)] for node in nodes}
-    readers: dict[Node, dict[Node, None]] = {node: {} for node in nodes}  # those that are still to run
-    for node in nodes:
-        for term in inputs[node]:
+    readers: dict[Node, dict[Node, None]] = {node: {} for node in inputs}  # those that are still to run
+    for node, terms in inputs.items():
+        for term in terms:
             readers[term][node] = None
     missing = {node: len(terms) for node, terms in inputs.items()}
     order: dict[Node, None] = {}
-    for due in nodes:
+    for due in inputs:
         stack = [due]
         while stack:
             node = stack.pop()
@@ -150,15 +150,32 @@ class _Writer:
                 registers[side] = self.homes[genes[first + side]] = self.allocate()
         self.write(Op.GENES, registers[0], registers[1], first)
 
-    def compute(self, node: Node, last_read: list[Node], is_read: bool) -> None:
+    def compute(self, node: Node, last_read: list[Node], is_read: bool, cosine: Node | None) -> None:
+        """`cosine` is that of the same angle, if the node is a sine and both are needed."""
         names = [_name(term) for term in _in_registers(node)]
         borrowed = {name: self.load_constant(name) for name in dict.fromkeys(names) if name not in self.homes}
         operands = [borrowed.get(name) or self.homes[name] for name in names]
         if node.op < Op.CHECK:
             operands.insert(1, self.place_of(_name(node.operands[1])) if node.op < Op.GENES else node.number)
         self.free += borrowed.values()
-        self.free += [self.homes.pop(term) for term in last_read]
-        self.homes[node] = self.write(node.op, self.allocate() if is_read else 0, *operands)
+        self.release(last_read)
+        if cosine:
+            self.homes[cosine] = self.allocate()
+            operands.append(self.homes[cosine])
+        self.homes[node] = self.write(Op.SIN_COS if cosine else node.op, self.allocate() if is_read else 0, *operands)
+
+    def release(self, nodes: list[Node]) -> None:
+        self.free += [self.homes.pop(node) for node in nodes]
+
+
+def _pairs(nodes: Iterable[Node]) -> dict[Node, tuple[Node, Node]]:
+    """For each sine and cosine that has the other of the same angle, the two of them."""
+    by_angle = defaultdict(list)
+    for node in nodes:
+        if node.op in (Op.SIN, Op.COS):
+            by_angle[tuple(map(_name, node.operands))].append(node)
+    pairs = (sorted(found, key=lambda node: node.op) for found in by_angle.values())
+    return {node: (pair[0], pair[-1]) for pair in pairs if pair[0].op != pair[-1].op for node in (pair[0], pair[-1])}
 
 
 def assemble(
@@ -169,26 +186,31 @@ def assemble(
     extras: tuple[str, ...] = (),
 ) -> Tape:
     """The tape for these outputs and checks. The nodes cannot be used again."""
-    nodes = _schedule(_fuse([*outputs, *_check_nodes(checks)]))
+    reads = _fuse([*outputs, *_check_nodes(checks)])
+    nodes = _schedule(reads)
     writer = _Writer(len(inputs))
 
-    uses = Counter(_name(term) for node in nodes for term in _in_registers(node) if _is_fixed(term))
+    uses = Counter(_name(term) for node in nodes for term in _in_registers(node) if term not in reads)
     popular = [name for name, _ in uses.most_common(_RESIDENT_CONSTANTS)]
     for name in dict.fromkeys(popular + [_name(term) for term in outputs if _is_fixed(term)]):
         writer.homes[name] = writer.load_constant(name)
     setup = len(writer.rows)
 
-    last_readers: dict[Node, Node | None] = {t: node for node in nodes for t in node.operands if not _is_fixed(t)}
+    last_readers: dict[Node, Node | None] = {term: node for node in nodes for term in reads[node]}
     last_readers |= {term: None for term in outputs if not _is_fixed(term)}  # these keep their registers
     expiring = defaultdict(list)
     for term, reader in last_readers.items():
         expiring[reader].append(term)
     genes = {node.number: node for node in nodes if node.op == Op.GENES}
+    pairs = _pairs(node for node in nodes if node in last_readers)
     for node in nodes:
-        if node.op != Op.GENES:
-            writer.compute(node, expiring.get(node, []), node in last_readers)
-        elif node not in writer.homes:
+        if node in writer.homes:  # it came with the other of its pair
+            writer.release(expiring.get(node, []))
+        elif node.op == Op.GENES:
             writer.load_genes(node.number, genes)
+        else:
+            first, cosine = pairs.get(node, (node, None))
+            writer.compute(first, expiring.get(node, []), node in last_readers, cosine)
 
     width = next((width for width in _WIDTHS if width * writer.register_count <= _CACHED_FLOATS), _WIDTHS[-1])
     code = np.array(writer.rows, np.int32).reshape(-1, FIELDS)

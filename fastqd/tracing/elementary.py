@@ -28,6 +28,25 @@ _SINE = (
     0.008333333333333316,
     -0.16666666666666666,
 )
+# the same for |r| <= 1.004 pi / 4
+_NEAR_SINE = (
+    1.5917004559631616e-10,
+    -2.5051116171098062e-08,
+    2.7557316027045593e-06,
+    -0.00019841269836612423,
+    0.00833333333333085,
+    -0.16666666666666666,
+)
+# (cos(r) - 1) / r**2 in r**2, for the same r
+_NEAR_COSINE = (
+    -1.1367178586725278e-11,
+    2.087587277053364e-09,
+    -2.7557315477866577e-07,
+    2.480158729343773e-05,
+    -0.0013888888888880446,
+    0.04166666666666664,
+    -0.5,
+)
 # (exp(r) - 1 - r) / r**2, for |r| <= log(2) / 2
 _EXPONENTIAL = (
     2.0914707069612355e-09,
@@ -98,6 +117,22 @@ def sin(x: Vector) -> Vector:
 def cos(x: Vector) -> Vector:
     shifted = fma(x, 1 / math.pi, 0.5) + WHOLE
     return _reduced_sine(x, shifted - WHOLE - 0.5, view(shifted, np.uint64) << 63)
+
+
+@inline
+def sin_and_cos(x: Vector) -> tuple[Vector, Vector]:
+    """Within an eighth of a turn both polynomials are short. After an odd number of quarters they change places."""
+    size = magnitude(x)
+    shifted = fma(size, 2 / math.pi, WHOLE)
+    quarters, bits = shifted - WHOLE, view(shifted, np.uint64)
+    r = fma(quarters, -_PI_LOW / 2, fma(quarters, -math.pi / 2, size))
+    square = r * r
+    sine = view(fma(r * square, polynomial(square, _NEAR_SINE), r), np.uint64)
+    cosine = view(fma(square, polynomial(square, _NEAR_COSINE), 1.0), np.uint64)
+    exchange = (sine ^ cosine) & (0 - (bits & 1))
+    sine, cosine = sine ^ exchange, cosine ^ exchange
+    sine_sign, cosine_sign = ((bits << 62) ^ view(x, np.uint64)) & _SIGN, ((bits + 1) << 62) & _SIGN
+    return view(sine ^ sine_sign, np.float64), view(cosine ^ cosine_sign, np.float64)
 
 
 @inline

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastqd.core.records import Array
+from fastqd.kernels import maths
 from fastqd.kernels.jit import helper, inline, keep_apart, keep_rolled, kernel, u64
 from fastqd.kernels.lanes import (
     Vector,
@@ -33,7 +34,6 @@ from fastqd.kernels.lanes import (
     where,
     with_sign,
 )
-from fastqd.kernels.maths import LN_2, cosine, log2
 from fastqd.kernels.random import GAMMA, draws, mix, units
 from fastqd.tracing import elementary
 
@@ -62,6 +62,7 @@ class Op(enum.IntEnum):
     SUBTRACT_SCALED = enum.auto()  # c - a k
     SIN = enum.auto()  # sin(a k)
     COS = enum.auto()  # cos(a k)
+    SIN_COS = enum.auto()  # sin(a k), and cos(a k) into register c
     # b is a number.
     GENES = enum.auto()  # gene b, and the next gene into register a
     STREAM = enum.auto()  # the bits of the key of the child's random numbers
@@ -142,8 +143,8 @@ def _draw(streams: Vector, number: int) -> Vector:
 @inline
 def _normal(bits: Vector) -> Vector:
     """Box and Muller's method. The top 40 bits give the radius, and the other 24 the angle."""
-    radius = sqrt(log2(1.0 - units(bits >> 24 << 24)) * (-2.0 * LN_2))
-    return radius * cosine(units(bits << 40))
+    radius = sqrt(maths.log2(1.0 - units(bits >> 24 << 24)) * (-2.0 * maths.LN_2))
+    return radius * maths.cosine(units(bits << 40))
 
 
 @inline
@@ -173,6 +174,11 @@ def _run_costly(op: int, r: Array, target: int, a: int, b: int, c: int, k: float
     elif op == Op.COS:
         for i in block:
             _put(r, target + i, elementary.cos(_angle(_get(r, a + i) * k, doubts, i)))
+    elif op == Op.SIN_COS:
+        for i in block:
+            sine, cosine = elementary.sin_and_cos(_angle(_get(r, a + i) * k, doubts, i))
+            _put(r, target + i, sine)
+            _put(r, c + i, cosine)
     elif op == Op.UNIFORM:
         for i in block:
             _put(r, target + i, units(_draw(_get(r, a + i), b)))

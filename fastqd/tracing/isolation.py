@@ -187,7 +187,7 @@ class Isolation:
                 read = functools.partial(lambda name: {name: namespace[name]} if name in namespace else {}, name)
                 self._watch(read, namespace.__setitem__, name)
 
-    def _prepare_function(self, function: types.FunctionType) -> None:
+    def _prepare_function(self, function: Any) -> None:
         if function.__builtins__ is vars(builtins):
             raise ValueError("A function that is traced needs its own copy of the built-in names.")
         function.__builtins__.update(self._builtins)

@@ -53,7 +53,8 @@ def one_instruction(op, columns, constant):
 
 
 def test_the_twin_has_every_opcode():
-    assert {*twin.WITH_CONSTANT, *twin.WITH_REGISTERS, *twin.DRAWS, "GENES", "STREAM", "CHECK"} == {*Op.__members__}
+    others = {"GENES", "STREAM", "CHECK", "SIN_COS"}
+    assert {*twin.WITH_CONSTANT, *twin.WITH_REGISTERS, *twin.DRAWS, *others} == {*Op.__members__}
 
 
 @pytest.mark.parametrize("name", twin.WITH_REGISTERS)
@@ -82,6 +83,16 @@ def test_an_opcode_with_a_constant(name):
         sure = columns[~doubts]
         expected = np.broadcast_to(twin.WITH_CONSTANT[name](sure[:, 0], constant, sure[:, 2]), len(sure))
         assert_within(values[~doubts], expected, ULPS.get(name, 0), sure, floor=1e-20 * (name in ULPS))
+
+
+@np.errstate(all="ignore")
+def test_the_sine_and_cosine_together():
+    tape, angles = tape_of(returning("[np.cos(x[0]), np.sin(x[0])]"), 1), operands(1)
+    assert [name for name, *_ in instructions_of(tape)][-2:] == ["GENES", "SIN_COS"]
+    results = tape.evaluate(angles)
+    assert (results.doubts == (abs(angles[:, 0]) > 2**42)).all()
+    for values, function in zip(results.measures[:, ~results.doubts], (np.cos, np.sin), strict=True):
+        assert_within(values, function(angles[~results.doubts, 0]), 2, angles[~results.doubts], floor=1e-20)
 
 
 def test_a_check_doubts_what_is_not_finite_where_its_guard_holds():
@@ -153,13 +164,13 @@ def test_a_child_gets_the_same_bits_in_any_batch_and_nothing_else_is_written(dim
 
 def test_the_bits_are_the_same_on_every_processor():
     source = returning(
-        "[f(x[0]) for f in (np.sin, np.cos, np.tanh, np.exp)]"
+        "[f(x[0]) for f in (np.sin, np.cos, np.tanh, np.exp)] + [np.sin(x[1]), np.cos(3 * x[1])]"
         " + [np.log(x[1]), x[1] ** x[0], np.arctan2(*x), rng.normal()]",
         "x, rng",
     )
     solutions = np.column_stack([np.arange(-500, 500) / 37, np.arange(1, 1001) / 91])
     bits = tape_of(source, 2).evaluate(solutions).measures.view(np.uint64)
-    assert int(bits.sum()) == 9420594145405815707
+    assert int(bits.sum()) == 203375105251032053
 
 
 def test_solutions_of_another_dimension_are_refused():

@@ -204,6 +204,23 @@ def test_random_expressions_with_branches(seed):
     assert sure > 0.6 * 60 * len(solutions)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_random_programs_that_reuse_their_values(seed):
+    """Values that are read many times, or never, try the fusing of opcodes and the reuse of registers."""
+    rng = random.Random(seed)
+    shapes = ["np.sin({})", "math.cos({})", "math.sin({} * {})", "np.cos({} * {})", "np.tanh({} * {} - {})", "{} * {}"]
+    shapes += ["({} + {}) / 2", "({} - {}) * 0.4", "max({}, {})", "np.arctan2({}, 2 + {}) / 2", "np.exp({}) / 3"]
+    for _ in range(25):
+        names, lines = ["x[0]", "x[1]", "x[2]", "p"], []
+        for i in range(60):
+            shape = rng.choice(shapes)
+            operands = (rng.choice([*names[-6:], rng.choice(names), rng.random()]) for _ in range(shape.count("{}")))
+            lines.append(f"v{i} = {shape.format(*operands)}")
+            names.append(f"v{i}")
+        source = f"\ndef f(x, p):\n    {'; '.join(lines)}\n    return v59, [{', '.join(rng.choices(names, k=12))}]"
+        assert not compare(source, some_solutions(3, 5) / 3, {"p": 0.6})[0].any()
+
+
 def test_parameters_are_inputs_unless_they_steer_the_function():
     source = """
     def f(x, scale, count, limit, mode, flag, power, shift):

@@ -59,6 +59,8 @@ def run(instructions, constants, outputs, genes, key, evaluation):
         if name == "GENES":
             registers[a] = genes[min(b + 1, len(genes) - 1)]
             registers[target] = genes[b]
+        elif name == "SIN_COS":
+            registers[target], registers[c] = np.sin(x * constants[b]), np.cos(x * constants[b])
         elif name == "CHECK":
             failed |= bool(y) and not np.isfinite(x)
         elif name == "STREAM":
