@@ -13,8 +13,8 @@ from fastqd.tracing.interpreter import FIELDS, LANES, Op
 from fastqd.tracing.tape import Tape
 
 _RESIDENT_CONSTANTS = 24  # of those that must be in registers, the most used keep one each
-_CACHED_FLOATS = 8192  # what a block's registers should fit in: 64 KB
-_WIDTHS = (8 * LANES, 4 * LANES, 2 * LANES)  # a wide block shares the cost of reading an instruction
+_CACHED_FLOATS = 16_384  # what a block's registers should fit in: 128 KB
+_WIDTHS = (16 * LANES, 8 * LANES, 4 * LANES, 2 * LANES)  # a wide block shares the cost of reading an instruction
 _WITH_CONSTANT = {
     Op.ADD: Op.SHIFT,
     Op.MULTIPLY: Op.SCALE,

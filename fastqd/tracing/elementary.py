@@ -62,7 +62,7 @@ _EXPONENTIAL = (
     0.5,
 )
 # tanh(r) is r times the second over the first, in r**2, for |r| <= log(2) / 4: Lambert's continued fraction
-_PADE_EVEN, _PADE_ODD = (1 / 10395, 210 / 10395, 4725 / 10395, 1.0), (21 / 10395, 1260 / 10395, 1.0)
+_PADE_EVEN, _PADE_ODD = (1.0, 210.0, 4725.0, 10395.0), (21.0, 1260.0, 10395.0)
 # (log((1 + s) / (1 - s)) - 2 s) / s**3 in s**2, for |s| <= 3 - sqrt(8)
 _LOGARITHM = (
     0.13086767009948175,
@@ -167,7 +167,7 @@ def tanh(x: Vector) -> Vector:
     even, odd = polynomial(r * r, _PADE_EVEN), r * polynomial(r * r, _PADE_ODD)
     above, below = scale + 1.0, scale - 1.0
     value = fma(above, odd, below * even) / fma(below, odd, above * even)
-    return with_sign(where(value > 1.0, 1.0, value), x)
+    return with_sign(value, x)
 
 
 @inline
