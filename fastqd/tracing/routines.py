@@ -18,6 +18,7 @@ from fastqd.tracing.graph import Term, charge, check, divide, doubt_if, select
 from fastqd.tracing.kinds import FLOATS, INTEGERS, TRUTHS, Unsupported, only, operation
 from fastqd.tracing.values import (
     FUNCTIONS,
+    MAX_TABLE,
     METHODS,
     Traced,
     TracedArray,
@@ -54,12 +55,14 @@ def _form_of(names: str, methods: str = "") -> Callable[[F], F]:
 # --- Making arrays
 
 
-@_form_of("array copy", "copy")
+@_form_of("array")
 def _array(value: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) -> TracedArray:
-    if isinstance(dtype, str) and dtype in "CFAK":  # the order of a copy
-        raise Unsupported
     array = _asarray(value, dtype)
     return TracedArray(np.array(array.terms, copy=copy or None, ndmin=ndmin), array.kinds)
+
+
+_form_of("copy")(lambda value: _array(value))
+_form_of("", "copy")(lambda value: value if is_number(value) else TracedArray(value.terms.copy(), value.kinds))
 
 
 @_form_of("asarray asanyarray")
@@ -88,7 +91,10 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> TracedArray:
 
 @_form_of("full_like")
 def _full_like(array: Any, fill_value: Any, dtype: Any = None) -> TracedArray:
-    return _full(lift(array).terms.shape, fill_value, lift(array).dtype if dtype is None else dtype)
+    model = lift(array)
+    fill, terms = _asarray(fill_value, model.dtype if dtype is None else dtype), np.empty_like(model.terms)
+    terms[...] = fill.terms
+    return TracedArray(terms, fill.kinds)
 
 
 _form_of("empty")(lambda shape, dtype=float: _full(shape, 0.0, dtype))
@@ -225,7 +231,12 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
 @_form_of("interp")
 def _interp(x: Any, xp: Any, fp: Any) -> Any:
     knots, heights = known(lift(xp), "`interp` between unknown points").astype(float), cast(lift(fp), float)
-    if knots.ndim != 1 or knots.shape != heights.terms.shape or not (np.diff(knots) > 0).all():
+    if (
+        knots.ndim != 1
+        or len(knots) > MAX_TABLE
+        or knots.shape != heights.terms.shape
+        or not (np.diff(knots) > 0).all()
+    ):
         raise Unsupported
     x, result = lift(x), heights[0]
     for i in range(len(knots) - 1):

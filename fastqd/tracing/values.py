@@ -7,6 +7,7 @@ broadcasting and views are NumPy's own.
 
 import functools
 import inspect
+import numbers
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -35,6 +36,7 @@ from fastqd.tracing.kinds import FLOATS, INTEGERS, PYTHONS, TRACEABLE, TRUTHS, K
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 METHODS: dict[str, Callable[..., Any]] = {}
 
+MAX_TABLE = 64  # a lookup by an unknown number reads every entry, so with more than these Numba is quicker
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 OTHER_FUNCTIONS = "arithmetic, and the functions that docs/tracing.md lists, would trace"
 
@@ -208,11 +210,14 @@ class TracedArray(Traced):
         require_genes(place)
         place = select(formulas.less(place, 0.0), place + length, place)
         doubt_if(formulas.either(formulas.less(place, 0.0), formulas.less(length - 1.0, place)))
-        return [
+        choices = [
             (formulas.equal(place, float(i)) * condition, choice)
-            for i in range(length)
+            for i in range(min(length, MAX_TABLE + 1))
             for condition, choice in self._choices((*parts[:axis], i, *parts[axis + 1 :]))
         ]
+        if len(choices) > MAX_TABLE:
+            refuse(f"an unknown index chooses among over {MAX_TABLE} entries", "a smaller table would trace")
+        return choices
 
 
 def _parts(index: Any) -> tuple[Any, ...]:
@@ -267,7 +272,7 @@ def lift(value: Any) -> TracedArray:
     array = np.asarray(value)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise Unsupported
-    charge(array.size // 8)
+    charge(array.size // 2)
     floats = array.astype(float)
     if array.dtype.kind in "iu":
         formulas.whole(float(np.abs(floats).max(initial=0)))
@@ -423,6 +428,8 @@ def _operate(ufunc: Any, function: Callable[..., Any], *operands: Any) -> Any:
         except Unsupported:
             return function(*known(operands, f"`{function.__name__}` of these types"))
         return scalar(formula(*map(term_of, operands)), result)
+    if any(isinstance(operand, numbers.Number) and not is_number(operand) for operand in operands):
+        refuse("it uses complex numbers, fractions or decimals", "floats would trace")
     if not all(
         is_number(operand) or isinstance(operand, Traced | np.ndarray | list | tuple | range) for operand in operands
     ):

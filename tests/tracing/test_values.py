@@ -102,6 +102,7 @@ def test_an_expression(expression):
         "grid = np.zeros((3, 4)); grid[int(x[0] > 0)] = x; x = grid[1]",
         "grid = np.ones((2, 4)); row = grid[int(x[0] > 0)]; grid[1] = x; row += 1; x = grid.sum(0) * row",
         "grid = np.outer(x, x); np.fill_diagonal(grid, np.inf); x = grid.min(1) + grid[(x > 0).astype(int)][0, 3]",
+        "m = x.reshape(2, 2).T; y, z = m.copy(), np.ones_like(m); y.ravel()[1] = z.ravel()[1] = 7; x = np.ravel(y + z)",
         "x[0] = 1 if (float(x[1]) > 0) is True else 2",
     ],
 )
