@@ -199,7 +199,7 @@ class Isolation:
         self.prepare(function.__kwdefaults__, function.__name__)
         self.prepare(vars(function), function.__name__)
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            if id(cell) not in self._prepared:
+            if id(cell) not in self._prepared and name != "__classdict__":  # a class's own namespace, for annotations
                 self._prepared[id(cell)] = cell, cell
                 write = functools.partial(lambda cell, _, value: setattr(cell, "cell_contents", value), cell)
                 self._watch(functools.partial(_contents, cell, name), write, name)

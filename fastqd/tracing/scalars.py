@@ -13,7 +13,7 @@ from fastqd.tracing.formulas import FORMULAS, Formula
 from fastqd.tracing.graph import Term, charge, check, divide, emit, refuse
 from fastqd.tracing.interpreter import Op
 from fastqd.tracing.kinds import TRUTHS, Kinds, only
-from fastqd.tracing.routines import sort_terms
+from fastqd.tracing.routines.reductions import sort_terms
 from fastqd.tracing.values import Scalar, Traced, TracedArray, is_number, kinds_of, known, scalar, term_of
 
 FORMS: dict[Any, Callable[..., Any]] = {}

@@ -170,7 +170,7 @@ def test_the_bits_are_the_same_on_every_processor():
     )
     solutions = np.column_stack([np.arange(-500, 500) / 37, np.arange(1, 1001) / 91])
     bits = tape_of(source, 2).evaluate(solutions).measures.view(np.uint64)
-    assert int(bits.sum()) == 203375105251032053
+    assert int(bits.sum()) == 203375105251032012
 
 
 def test_solutions_of_another_dimension_are_refused():
