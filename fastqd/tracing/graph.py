@@ -95,6 +95,7 @@ class Recording:
         self.decisions: dict[Node, bool] = {}
         self.guard: Term = 1.0  # true for the children that have come this way
         self.draws = 0
+        self.has_unsure_array = False  # one of floats here, which in Python may be of integers
 
 
 RECORDING: contextvars.ContextVar[Recording] = contextvars.ContextVar("recording")

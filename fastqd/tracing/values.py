@@ -175,6 +175,12 @@ class TracedArray(Traced):
         if not self.terms.flags.writeable:
             advice = "changing a copy of it would trace"
             refuse("it changes an array that outlives the call, or that the tracer cannot follow", advice)
+        if current().has_unsure_array:
+            reason = "it assigns to an array that may hold integers or floats, as `min` or `max` chose"
+            refuse(reason, "`max(0.0, ...)` in place of `max(0, ...)` would trace")
+        if type(index) is int and self.terms.ndim == 1 and is_number(value) and self.kinds <= FLOATS:  # a short cut
+            self.terms[index] = term_of(value)
+            return
         value, mask = cast(lift(value), self.dtype), self._mask_of(index)
         if mask is not None:
             if value.stored.ndim and not _same_masks(mask, value.mask):
@@ -260,6 +266,10 @@ def _holds_traced(value: Any) -> bool:
     return isinstance(value, Traced) or (isinstance(value, list | tuple) and any(map(_holds_traced, value)))
 
 
+def _may_be_whole(value: Any) -> bool:
+    return all(map(_may_be_whole, value)) if isinstance(value, list | tuple) else bool(kinds_of(value) - FLOATS)
+
+
 def lift(value: Any) -> TracedArray:
     """`np.asarray`, for traced values."""
     if type(value) is TracedArray:
@@ -268,6 +278,8 @@ def lift(value: Any) -> TracedArray:
         return TracedArray(np.array(value.term, object), only(np.result_type(*value.kinds).type))
     if _holds_traced(value):
         parts = [lift(part) for part in value]
+        if all(map(_may_be_whole, value)) and any(part.kinds & FLOATS for part in parts):
+            current().has_unsure_array = True
         return TracedArray(np.stack([part.terms for part in parts]), common_kinds(parts))
     array = np.asarray(value)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:

@@ -49,6 +49,7 @@ np.r_[np.cumsum(m), m.cumprod(1)[1], np.diff(x, 2), np.diff(m, axis=0)[0], np.ma
 [np.linalg.norm(x, order) for order in (None, 1, 2, np.inf)] + [np.linalg.norm(m), *np.linalg.norm(m, axis=0)]
 np.linalg.solve(m[:, :2], m[:, 2]) + np.linalg.inv(m[:, 1:])
 np.where(x > 0, x, 0) + np.where(x[0] > 0, 1, 2) + np.clip(x, -1, x[0]) + x.clip(max=1) + np.clip(x[0], 0, None)
+np.select([x < 0, x < 1], [-x, 2], 1) + np.array([max(0, g) for g in x])
 np.r_[np.concatenate([x, [1, 2]]), np.append(x, 3), np.hstack([x[0], x]), np.stack([x, x], 1)[2], np.c_[x, x][1]]
 np.r_[np.roll(x, 2), np.flip(m, 1)[0], np.tile(x, 2), x.repeat(2), np.delete(x, 1), np.split(x, 3)[1], m.flatten('F')]
 np.diag(x[:3], 1) + np.triu(np.ones((4, 4)) * x[0]) + np.eye(4)

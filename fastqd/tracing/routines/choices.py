@@ -31,6 +31,13 @@ def _where(condition: Any, yes: Any, no: Any) -> Any:
     return lift(elementwise(select, kinds, condition, yes, no))
 
 
+@form_of("select")
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = _where(condition, choice, default)
+    return default
+
+
 @form_of("clip", "clip")
 def _clip(array: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     result = numpy.positive(lift(array))

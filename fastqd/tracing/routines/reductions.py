@@ -9,7 +9,7 @@ import numpy as np
 
 from fastqd.core.records import Array
 from fastqd.tracing import formulas
-from fastqd.tracing.graph import Term, check, doubt_if, select
+from fastqd.tracing.graph import Term, check, doubt_if, refuse, select
 from fastqd.tracing.kinds import Unsupported, operation
 from fastqd.tracing.routines.registry import BOOL, FLOAT64, INT64, form_of, numpy
 from fastqd.tracing.routines.shapes import moving
@@ -77,7 +77,12 @@ def _outer(ufunc: Any, a: Any, b: Any) -> Any:
     return ufunc(lift(a)[(..., *[None] * lift(b).terms.ndim)], b)
 
 
-FUNCTIONS.update(reduce=_reduce, accumulate=_accumulate, outer=_outer)  # the methods of ufuncs
+def _at(ufunc: Any, *_: Any) -> None:
+    """NumPy's own would change the read-only copy that stands for an array of constants, and raise nothing."""
+    refuse(f"`{ufunc.__name__}.at` has no traced form", "a loop would trace")
+
+
+FUNCTIONS.update(reduce=_reduce, accumulate=_accumulate, outer=_outer, at=_at)  # the methods of ufuncs
 
 
 def _reduction(ufunc: Any) -> Callable[..., Any]:
