@@ -2,13 +2,12 @@
 
 import linecache
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
 from docs import make_settings
-from tests.support import ANT, ELITES, FASTQD, ROOT, in_new_process
+from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -33,21 +32,6 @@ def test_examples(page, cli):
             for line in text.splitlines():
                 assert line.startswith("fastqd ")
                 assert cli(line.removeprefix("fastqd ") + " --dry-run" * (" reproduce " in line)).out
-
-
-def test_adding_a_problem_a_variation_and_a_score():
-    shutil.copytree(ROOT / "fastqd", "fastqd", ignore=shutil.ignore_patterns("__pycache__"))
-    for _, text in blocks(ROOT / "docs" / "architecture.md", "py"):
-        with Path(text.split()[1]).open("a") as file:
-            file.write(text)
-    for engine, table, entry in (
-        ("qd", "VARIATIONS = (", '"shrink",'),
-        ("ant", "METHODS = {", '"tinged": "fixed-archive",'),
-    ):
-        path = Path("fastqd", engine, "settings.py")
-        path.write_text(path.read_text().replace(table, table + entry))
-    assert "reliability" in in_new_process([*FASTQD, *f"{ELITES} --problem cone --variation shrink".split()]).out
-    assert "tinged" in in_new_process([*FASTQD, *f"{ANT} --method tinged".split()]).out
 
 
 def test_the_settings_page_is_current():

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fastqd.cli import ants, files, reading, sweeping, timing
+from fastqd.cli import ants, checking, files, reading, sweeping, timing
 from fastqd.cli.settings import engines_of, with_flag_values, with_settings
 from fastqd.core.errors import InputError, RunFailedError, WorkerError, WriteError
 from fastqd.core.version import __version__
@@ -48,7 +48,7 @@ def make_app(typed: str = "") -> typer.Typer:
         app.command()(with_settings(sweep, engines_of(typed) if sweep.__name__ == typed else []))
     for command in (
         *(sweeping.template, reading.summary, reading.compare, reading.export, reading.plot, reading.report),
-        *(files.extend, files.replay, files.merge, ants.walk, timing.bench),
+        *(files.extend, files.replay, files.merge, checking.check, ants.walk, timing.bench),
     ):
         app.command()(command)
     app.add_typer(ants.trails, name="trails")

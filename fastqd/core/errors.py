@@ -16,6 +16,10 @@ class NeedsPythonError(Exception):
     """A compiled function may not give what Python gives. The arguments are its name and the reason."""
 
 
+class UntrueTapeError(NeedsPythonError):
+    """The same for a traced function, which Numba may yet compile."""
+
+
 class WriteError(Exception):
     """A results file could not be written. What was saved before is whole."""
 

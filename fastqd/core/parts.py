@@ -6,6 +6,7 @@ So a part cannot read a setting that its condition's identity leaves out.
 
 import functools
 import math
+import pkgutil
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
@@ -62,6 +63,11 @@ class Part:
 
     def __hash__(self) -> int:
         return hash((type(self), *vars(self).values()))
+
+
+def table(package: str, places: Mapping[str, str]) -> dict[str, Any]:
+    """The classes of parts by name, from where each is in a package, as "module:Class"."""
+    return {name: pkgutil.resolve_name(f"{package}.{place}") for name, place in places.items()}
 
 
 def with_settings_of(*tables: Mapping[str, type[Part]] | Iterable[type[Part]]) -> Callable[[Engine], Engine]:

@@ -24,14 +24,18 @@ def functions_of(condition: Condition) -> Functions:
     return {role: value for role, value in condition.stored().items() if isinstance(value, UserFunction)}
 
 
-def _obstacle(function: UserFunction, content: Content, snapshot: Snapshot) -> str:
-    """A reason not to try compiling, if there is one."""
+def _obstacle(function: UserFunction, snapshot: Snapshot) -> str:
+    """A reason why only Python can run it, if there is one."""
     if not function.compile:
         return "it says compile=False"
     if snapshot.native:
         return "it calls a compiled library, which gets a new process for each run"
     if snapshot.shared:
         return "it holds something that cannot be copied"
+    return ""
+
+
+def _not_for_numba(content: Content) -> str:
     if "random" in content.packages:
         return "Numba's version of the module random gives other numbers; draw from an argument rng"
     if any(uses_of(code).catches for code in content.codes):
@@ -107,8 +111,8 @@ class Capturer:
             snapshot = Snapshot({key: function.function for key, function in functions.items()}, contents)
         for (key, function), content in zip(functions.items(), contents, strict=True):
             draws, source = content.draws or "rng" in function.keywords, source_of(innermost(function.function))
-            capture = Capture(snapshot, key, content.parts, source, content.folder, draws)
-            obstacle = _obstacle(function, content, snapshot)
+            capture = Capture(snapshot, key, content.parts, source, content.folder, draws, _not_for_numba(content))
+            obstacle = _obstacle(function, snapshot)
             captured[key] = function.changed(function=None, capture=capture, obstacle=obstacle)
             self._contents[captured[key]] = content
         return captured
@@ -129,7 +133,7 @@ class Capturer:
             note_once(f"{name} gives other results on each call, so its runs cannot be replayed.")
         if content.unseeded:  # the next process would get other results
             trial = dataclasses.replace(trial, results=[[]] * probe.count)
-        return function.changed(trial=trial)
+        return function.changed(trial=trial, may_trace=not trial.died)
 
     def _distinguished(self, tried: UserFunction, function: UserFunction) -> UserFunction:
         """Functions of the same content are one, unless they differ in results or in what the content leaves out."""

@@ -15,6 +15,7 @@ from numba.extending import is_jitted
 from fastqd.core.records import Array
 from fastqd.functions.function import UserFunction
 from fastqd.functions.snapshot import Copy
+from fastqd.functions.tapes import Tracing
 from fastqd.kernels.hooks.guarding import GuardingCompiler
 from fastqd.kernels.hooks.options import NO_C_WRAPPER, NO_PYTHON_WRAPPER
 from fastqd.kernels.loop import Stage, address_of, kind_of
@@ -32,6 +33,7 @@ class Adapter:
     example: Callable[[], Sequence[Any]]  # makes the stage's states, for their types
     given: Callable[..., str]  # from the states after an error, the input that the function was last given
     sample: Callable[..., Array]  # from the stage and a finished search's states, its results where the search went
+    tracing: Tracing | None = None  # if this kind can be traced
 
 
 class Compiled(NamedTuple):
@@ -92,6 +94,8 @@ def _cause(error: Exception) -> str:
 
 def _compile(user: UserFunction, adapter: Adapter) -> Compiled | str:
     snapshot, key = user.capture.snapshot, user.capture.key
+    if user.capture.not_for_numba:
+        return user.capture.not_for_numba
     try:
         with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
             stage = jit(adapter.build(_compiled_root(snapshot.copy(), key)))

@@ -35,6 +35,7 @@ class Capture:
     source: str
     folder: str
     draws: bool  # whether it takes `rng`, or can draw from `np.random` or `random`
+    not_for_numba: str  # a reason not to try compiling it, if there is one
 
 
 def parameter_name(text: str) -> str:
@@ -68,7 +69,9 @@ class UserFunction(Stored):
     trial: "Trial"
     variant = ""  # tells apart functions whose content looks alike, but whose results differ
     variant_cause = ""  # what was seen to differ from the stored variant, if it has a name
-    obstacle = ""  # why it runs as Python, once that is known
+    obstacle = ""  # why only Python can run it, if that is so
+    is_plain = False  # whether it has been found to run as Python, for that or any other reason
+    may_trace = True
 
     def __init__(self, function: Callable[..., Any], compile: bool = True) -> None:
         self.function: Any = getattr(function, "py_func", function)

@@ -4,36 +4,57 @@ import contextlib
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastqd.core.errors import NeedsPythonError, RunFailedError
-from fastqd.core.notes import note_once
+from fastqd.core.notes import counted, note_once
 from fastqd.core.records import Block, agree, nearly_equal, text_array
 from fastqd.functions.compiling import Adapter, Compiled, compiled
 from fastqd.functions.content import Content
 from fastqd.functions.files import Watch, watching
 from fastqd.functions.function import UserFunction
 from fastqd.functions.seeding import GLOBAL_STREAM, SECOND_GLOBAL_STREAM, GlobalGenerators, legacy_seed
+from fastqd.functions.tapes import tape_of
 from fastqd.functions.tracebacks import users_traceback
 from fastqd.functions.trials import results_of_a_copy
 from fastqd.kernels.loop import Loop, Stage, Step
 from fastqd.kernels.random import seed_numba
+from fastqd.tracing.tape import Tape
 
 Calls = Mapping[str, tuple[UserFunction, Adapter | None]]  # by role; one without an adapter always runs as Python
 
 
+class Way(NamedTuple):
+    """How a function runs: from a tape, compiled, or else (None) as Python."""
+
+    code: Tape | Compiled | None
+    text: str  # a sentence that says which, and why
+    is_fastest: bool  # whether no other way is open to its kind of function
+
+
+def way_of(user: UserFunction, adapter: Adapter | None) -> Way:
+    if adapter is None:
+        return Way(None, f"{user.name} runs as Python.", True)
+    if user.obstacle:
+        return Way(None, f"{user.name} runs as Python, which is slower: {user.obstacle}.", False)
+    tape = tape_of(user, adapter.tracing) if adapter.tracing and user.may_trace else ""
+    if not isinstance(tape, str):
+        return Way(tape, f"{user.name} is traced, to a tape of {counted(tape.size, 'instruction')}.", True)
+    not_traced = f" It is not traced because of {tape}." if tape else ""
+    if isinstance(code := compiled(user, adapter), str):
+        return Way(None, f"{user.name} runs as Python, which is slower: {code}.{not_traced}", False)
+    return Way(code, f"{user.name} is compiled with Numba.{not_traced}", not tape)
+
+
 def prepare(calls: Calls) -> None:
-    """Compile the functions, and say which have to run as Python."""
+    """Trace or compile the functions, and say which have to run in a slower way."""
     for user, adapter in calls.values():
-        if adapter is None:
-            continue
-        if not user.obstacle and isinstance(outcome := compiled(user, adapter), str):
-            user.obstacle = outcome
-        if user.obstacle:
-            note_once(f"{user.name} runs as Python, which is slower: {user.obstacle}.")
+        if not (way := way_of(user, adapter)).is_fastest:
+            note_once(way.text)
+        user.is_plain = way.code is None
 
 
 def _check_unchanged(user: UserFunction) -> None:
@@ -54,13 +75,16 @@ class Users:
         self.watch = Watch()
         self._calls, self._seed, self._stop = calls, seed, stop
         self._steps: list[tuple[str, Step]] = []
+        self.tapes: dict[str, Tape] = {}
+        self.checks: list[Callable[[], None]] = []  # for `confirm`, from the parts that use the tapes
         for role, (user, adapter) in calls.items():
-            if adapter and not user.obstacle:
-                if isinstance(outcome := compiled(user, adapter), str):
-                    raise NeedsPythonError(user.name, outcome)
-                self.compiled[role] = outcome
+            if isinstance(code := None if user.is_plain else way_of(user, adapter).code, Tape):
+                self.tapes[role] = code
+            elif code:
+                self.compiled[role] = code
+        self.fast = {role: calls[role][0].name for role in (*self.tapes, *self.compiled)}  # those not run as Python
         self.plain: dict[str, Any] = {}  # by role, if any runs as Python
-        if plain := [user for role, (user, _) in calls.items() if role not in self.compiled]:
+        if plain := [user for role, (user, _) in calls.items() if role not in self.fast]:
             for user in plain if plain[0].capture.snapshot.stays_here else ():
                 _check_unchanged(user)
             copy, self._generators = plain[0].capture.snapshot.copy(), GlobalGenerators(seed)
@@ -74,9 +98,6 @@ class Users:
                     stack.enter_context(context)
                 stack.enter_context(np.errstate(all="ignore"))
             yield
-
-    def names_of_compiled(self) -> list[str]:
-        return [self._calls[role][0].name for role in self.compiled]
 
     def step(self, role: str, *states: Any, stage: Stage | None = None) -> Step:
         """A step that calls one of the functions: through its adapter, or else through this Python stage."""
@@ -111,6 +132,8 @@ class Users:
 
     def confirm(self) -> None:
         """Check each compiled function against Python where the finished search went."""
+        for check in self.checks:
+            check()
         for role, stages in self.compiled.items():
             try:
                 same = nearly_equal(*(self._sample(stage, role) for stage in stages))
@@ -138,8 +161,10 @@ def users_in_run(calls: Calls, seed: int, stop: threading.Event) -> Iterator[Use
     """Seed the functions, and see that none changes what a compiled one has taken to be constant."""
     users = Users(calls, seed, stop)
     with users.active():
-        frozen = {role: Content(users.plain[role]).digest for role in users.compiled if users.plain}
-        if calls:  # Numba has an `np.random` of its own, which must not repeat the numbers of Python's.
+        frozen = {role: Content(users.plain[role]).digest for role in users.fast if users.plain}
+        if (
+            users.compiled or users.plain
+        ):  # Numba has an `np.random` of its own, which must not repeat the numbers of Python's.
             seed_numba(legacy_seed(seed, SECOND_GLOBAL_STREAM if users.plain else GLOBAL_STREAM))
         yield users
         for role, digest in frozen.items():

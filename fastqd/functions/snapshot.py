@@ -26,6 +26,7 @@ from typing import Any
 
 import cloudpickle
 
+from fastqd.functions.code import uses_of
 from fastqd.functions.content import LOCKS, SINGLETONS, Content, Namespace, is_jitted, is_output_file, library_of
 from fastqd.functions.loading import Home, run_file
 from fastqd.functions.origins import is_users_module, location_of
@@ -42,6 +43,11 @@ class Copy:
     functions: list[types.FunctionType] = field(default_factory=list)  # all the user's, helpers and methods too
     modules: list[types.ModuleType] = field(default_factory=list)
     home: Home = field(default_factory=lambda: Home([]))  # there imports and `pickle` find its modules by name
+    imports_late: bool = True  # whether a function has an `import` of its own
+
+    def imports(self) -> contextlib.AbstractContextManager[None]:
+        """All that code which calls no library needs of its home. That is slow to enter."""
+        return self.home.entered() if self.imports_late else contextlib.nullcontext()
 
 
 _building: contextvars.ContextVar[Copy] = contextvars.ContextVar("building")
@@ -240,6 +246,7 @@ class Snapshot:
             _building.reset(token)
         named = {each.__name__: each for each in copy.modules if location_of(vars(each)) or each.__name__ == "__main__"}
         copy.home = Home(self.folders[:], named)
+        copy.imports_late = any(uses_of(function.__code__).imports for function in copy.functions)
         return copy
 
     @contextlib.contextmanager

@@ -27,7 +27,8 @@ State = TypeVar("State")
 Stage = Callable[..., int]
 
 # What a stage returns. After AGAIN it is called again, and after FULL again once its step has made more room.
-NEXT, DONE, AGAIN, FULL, _IN_PYTHON = range(5)
+# IN_PYTHON leaves the rest to the step's fallback.
+NEXT, DONE, AGAIN, FULL, IN_PYTHON = range(5)
 _SLICE_SECONDS = 0.05  # kernels see no signal, so they return to Python about this often
 
 _types: dict[Hashable, Any] = {}
@@ -91,8 +92,10 @@ class Pinned(Generic[State]):
 class Step:
     """A stage and its one or two states. If the stage can say `FULL`, `enlarge` must replace one of them."""
 
-    def __init__(self, stage: Stage, *states: Any, enlarge: Callable[[], None] | None = None) -> None:
-        self.stage, self.enlarge = stage, enlarge
+    def __init__(
+        self, stage: Stage, *states: Any, enlarge: Callable[[], None] | None = None, fallback: Stage | None = None
+    ) -> None:
+        self.stage, self.enlarge, self.fallback = stage, enlarge, fallback
         self.pinned = [state if isinstance(state, Pinned) else Pinned(state) for state in states]
 
     @property
@@ -114,7 +117,7 @@ def _advance(addresses: Array, cursor: Array, rounds: int) -> int:
         while cursor[0] < len(addresses):
             stage, shared, own = addresses[cursor[0], 0], addresses[cursor[0], 1], addresses[cursor[0], 2]
             if not stage:
-                return _IN_PYTHON
+                return IN_PYTHON
             status = call_address(stage, (shared, own)) if own else call_address(stage, shared)
             if status != NEXT:
                 return int(status)
@@ -137,8 +140,8 @@ class Loop:
 
     def _outside_kernels(self, status: int, cursor: Array) -> int:
         step = self._steps[cursor[0]]
-        if status == _IN_PYTHON:
-            status = step.stage(*step.states)
+        if status == IN_PYTHON:
+            status = (step.fallback or step.stage)(*step.states)
             cursor += status == NEXT
         if status == FULL:
             assert step.enlarge
@@ -153,7 +156,7 @@ class Loop:
                 if (status := _advance(self._addresses, cursor, rounds)) != NEXT:
                     if self._outside_kernels(status, cursor) == DONE:
                         return True
-                    if status == _IN_PYTHON and not once:
+                    if status == IN_PYTHON and not once:
                         rounds = 2  # the rest of this round, and the next as far as this stage
                     continue
             except (Exception, SystemExit) as error:

@@ -56,5 +56,12 @@ def given_solution(search: SearchState, own: Calling) -> str:
     return f"the solution {solutions_of(search)[own.place['child']].tolist()}"
 
 
+def sampled_elites(search: SearchState) -> Array:
+    """Solutions from one end of the objective's range to the other."""
+    pool, filled = search.pool, int(search.pool.filled[0])
+    ranks = np.unique(np.linspace(0, filled - 1, min(filled, sample_size(search))).astype(int))
+    return np.asarray(pool.rows[np.argsort(pool.objectives[:filled])[ranks], : search.dimension])
+
+
 def sample_size(search: SearchState) -> int:
     return max(_SAMPLE, int(search.progress["evaluations"]) // _EVALUATIONS_FOR_EACH)

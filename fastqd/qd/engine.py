@@ -28,7 +28,7 @@ def assets(recipe: Recipe) -> dict[str, Array]:
 def _require_elites(searcher: Searcher, users: running.Users) -> None:
     if not searcher.grid.is_empty:
         return
-    for name in users.names_of_compiled():
+    for name in users.fast.values():
         raise NeedsPythonError(name, "every child is discarded")
     batch = searcher.search.batch
     raise RunFailedError(
@@ -44,10 +44,8 @@ def _correct_if_noisy(searcher: Searcher, users: running.Users) -> bool:
     if not problem.corrections():
         return False
     evaluate = functools.partial(evaluate_all, searcher.search, users.loop(searcher.evaluating))
-    # Compiled code has no source of noise but the generators, which the function is known not to use.
-    if problem.may_hide_noise() and (
-        "problem" in users.compiled or noise.repeats(evaluate, *searcher.grid.elites()[1:])
-    ):
+    # Traced or compiled code has no source of noise but the generators, which the function is known not to use.
+    if problem.may_hide_noise() and ("problem" in users.fast or noise.repeats(evaluate, *searcher.grid.elites()[1:])):
         return False
     correcting = searcher.correcting()
     with contextlib.suppress(StopIteration):

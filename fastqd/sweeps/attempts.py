@@ -4,9 +4,9 @@ import contextlib
 import threading
 import time
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fastqd.core.errors import NeedsPythonError, RunFailedError, StoppedError, WorkerError
+from fastqd.core.errors import NeedsPythonError, RunFailedError, StoppedError, UntrueTapeError, WorkerError
 from fastqd.core.notes import note_once
 from fastqd.core.records import Record
 from fastqd.core.settings import Condition
@@ -40,7 +40,9 @@ def needs_sandbox(condition: Condition, terms: Terms) -> bool:
     if any(function.capture.snapshot.stays_here for function in functions):
         return False
     unsafe = any(not function.capture.snapshot.self_contained for function in functions)
-    return bool(unsafe or terms.timeout or (not terms.alone and any(function.obstacle for function in functions)))
+    return bool(
+        unsafe or terms.timeout or (not terms.alone and any(each.obstacle or each.is_plain for each in functions))
+    )
 
 
 def _run(condition: Condition, seed: int, keep: bool) -> Record:
@@ -65,14 +67,17 @@ def _run_safely(condition: Condition, seed: int, keep: bool, terms: Terms) -> Re
 
 
 def run_once(condition: Condition, seed: int, keep: bool, terms: Terms) -> Record:
-    """One run of a captured condition. If compiled code may have differed from Python, it is done again in Python."""
+    """One run of a captured condition. If it may differ from Python's, it is done again in the next slower way."""
     try:
         return _run_safely(condition, seed, keep, terms)
     except NeedsPythonError as error:
-        name, reason = error.args
-    plain = {key: function.changed(obstacle=reason) for key, function in functions_of(condition).items()}
-    record = _run_safely(condition.replaced(**plain), seed, keep, terms)
-    note_once(f"{name} runs as Python, which is slower, in the runs where {reason}.")
+        (name, reason), is_tape = error.args, isinstance(error, UntrueTapeError)
+    changes: dict[str, Any] = {"may_trace": False} if is_tape else {"obstacle": reason}
+    slower = {role: function.changed(**changes) for role, function in functions_of(condition).items()}
+    record = run_once(condition.replaced(**slower), seed, keep, terms)
+    note_once(
+        f"{name} {'is not traced' if is_tape else 'runs as Python'}, which is slower, in the runs where {reason}."
+    )
     return record
 
 

@@ -112,9 +112,15 @@ class Restorer:
         for functions in itertools.product(*(self._candidates(description, key) for key in keys)):
             try:
                 given = dict(zip(keys, functions, strict=True))
-                return _unless_revised(self._with(description, values, given), description)
+                condition = _unless_revised(self._with(description, values, given), description)
             except InputError as error:
                 errors.append(error)
+            else:
+                older = {
+                    role: each for role, each in functions_of(condition).items() if not facts_of(description, role)
+                }
+                untraced = {role: each.changed(may_trace=False) for role, each in older.items()}  # as they ran then
+                return condition.replaced(**untraced) if as_stored else condition
         raise errors[0]
 
 

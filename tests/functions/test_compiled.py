@@ -10,6 +10,12 @@ from tests.functions.support import BOX, OWN, edit, write
 from tests.support import small_elites, sweep
 
 
+@pytest.fixture(autouse=True, params=["traced", "compiled"])
+def _way(request, monkeypatch):
+    if request.param == "compiled":
+        monkeypatch.setattr("fastqd.functions.running.tape_of", lambda *_: "this test")
+
+
 def product(x):
     total = 1
     for gene in x:

@@ -1,5 +1,6 @@
 """The archives from which emitters pick parents, by name. The scoring grid itself is the default, and needs no part."""
 
+from fastqd.core.parts import table
 from fastqd.qd.parts import Archive
 
-ARCHIVES: dict[str, type[Archive]] = {}
+ARCHIVES: dict[str, type[Archive]] = table(__name__, {})

@@ -1,15 +1,15 @@
 """The stages that call a user's problem. Each runs compiled or as Python, from one source."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.extending import overload
 
-from fastqd.core.records import Array, Scalar
+from fastqd.core.records import Array
 from fastqd.functions.compiling import Adapter, define
 from fastqd.functions.function import UserFunction
+from fastqd.functions.tapes import Tracing
 from fastqd.kernels.loop import NEXT, Loop, Stage, Step
 from fastqd.qd.arguments import checked_result
 from fastqd.qd.calls import (
@@ -19,7 +19,7 @@ from fastqd.qd.calls import (
     example_context,
     given_solution,
     keywords_of,
-    sample_size,
+    sampled_elites,
     with_keywords,
 )
 from fastqd.qd.state import SearchState, evaluate_all, solutions_of
@@ -90,11 +90,8 @@ def _given_batch(search: SearchState, own: Calling) -> str:
 
 
 def _evaluated_elites(evaluate: Stage, search: SearchState, own: Calling) -> Array:
-    """The results for elites from one end of the objective's range to the other."""
-    pool, filled = search.pool, int(search.pool.filled[0])
-    ranks = np.unique(np.linspace(0, filled - 1, min(filled, sample_size(search))).astype(int))
-    solutions = pool.rows[np.argsort(pool.objectives[:filled])[ranks], : search.dimension]
-    return np.column_stack(evaluate_all(search, Loop([Step(evaluate, search, own.anew())]), solutions))
+    loop = Loop([Step(evaluate, search, own.anew())])
+    return np.column_stack(evaluate_all(search, loop, sampled_elites(search)))
 
 
 def _example() -> tuple[SearchState, Calling]:
@@ -102,12 +99,13 @@ def _example() -> tuple[SearchState, Calling]:
     return context.search, calling(context, {})
 
 
-def adapter(function: UserFunction, parameters: Mapping[str, Scalar], vectorized: bool) -> Adapter:
-    keywords, stage = keywords_of(function, parameters), _all_at_once if vectorized else _one_by_one
+def adapter(function: UserFunction, tracing: Tracing) -> Adapter:
+    keywords, stage = keywords_of(function, tracing.parameters), _all_at_once if tracing.vectorized else _one_by_one
     return Adapter(
         key=(stage, *keywords.items()),
         build=lambda problem: stage(with_keywords(problem, keywords)),
         example=_example,
-        given=_given_batch if vectorized else given_solution,
+        given=_given_batch if tracing.vectorized else given_solution,
         sample=_evaluated_elites,
+        tracing=tracing,
     )

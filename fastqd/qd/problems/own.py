@@ -176,11 +176,21 @@ class OwnFunction(OwnDomain):
         return ProblemProbe.of(setup, self.function, self.parameters, vectorized=self.function.vectorized)
 
     def calls(self, setup: Setup) -> "Calls":
+        from fastqd.functions.tapes import Tracing
         from fastqd.qd.problems.calling import adapter
 
-        return {self.role: (self.function, adapter(self.function, self.parameters, self.function.vectorized))}
+        tracing = Tracing(setup.dimension, self.parameters, self.function.vectorized, 1 + setup.measures)
+        return {self.role: (self.function, adapter(self.function, tracing))}
 
     def start(self, context: "Context") -> Started:
         from fastqd.qd.calls import calling
+        from fastqd.qd.problems.traced import TracedProblem
 
-        return Started([context.users.step(self.role, context.pinned, calling(context, self.parameters))])
+        users = context.users
+        if self.role not in users.tapes:
+            return Started([users.step(self.role, context.pinned, calling(context, self.parameters))])
+        traced = TracedProblem(
+            context, self.function, self.parameters, self.function.vectorized, users.tapes[self.role]
+        )
+        users.checks.append(traced.confirm)
+        return Started([traced.step])

@@ -1,0 +1,102 @@
+"""The stage that runs a user's problem from its tape, and the checks of that against Python."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastqd.core.errors import NeedsPythonError, RunFailedError, UntrueTapeError
+from fastqd.core.records import Array, Scalar, nearly_equal
+from fastqd.functions.function import UserFunction
+from fastqd.functions.snapshot import Copy
+from fastqd.functions.tracebacks import users_traceback
+from fastqd.kernels.jit import fields, stage
+from fastqd.kernels.loop import IN_PYTHON, NEXT, Step
+from fastqd.kernels.random import draw
+from fastqd.qd.arguments import checked_result
+from fastqd.qd.calls import sampled_elites
+from fastqd.qd.state import Context, SearchState, solutions_of
+from fastqd.tracing.interpreter import Machine, run_tape
+from fastqd.tracing.tape import Tape
+
+_NOISE = -2  # the stream of the tape's random numbers, apart from those of the batches
+# To see how much rounding matters, the genes are moved this often by this share. The tape may be off by a multiple.
+_NUDGES, _NUDGE, _MARGIN = 8, 2.0**-50, 100
+
+
+class Taped(NamedTuple):
+    machine: Machine
+    tally: Any  # the `evaluations` so far, those of the corrected archive included
+    doubts: Array  # by child: whether only Python can tell its results
+
+
+@stage
+def from_tape(search: SearchState, own: Taped) -> int:
+    batch, count, first = search.batch, search.progress.count, own.tally.evaluations
+    own.tally.evaluations += count
+    key = draw(search.key, _NOISE)
+    doubts = run_tape(own.machine, batch.solutions, count, key, first, batch.objectives, batch.measures, own.doubts)
+    return IN_PYTHON if doubts else NEXT
+
+
+class TracedProblem:
+    """A traced function has no side effects, so Python can be asked about any one solution."""
+
+    def __init__(
+        self, context: Context, function: UserFunction, parameters: Mapping[str, Scalar], vectorized: bool, tape: Tape
+    ) -> None:
+        self._context, self._function, self._parameters = context, function, parameters
+        self._vectorized, self._tape = vectorized, tape
+        own = Taped(tape.machine(parameters), fields(evaluations=0), np.zeros(context.setup.capacity, bool))
+        self.step = Step(from_tape, context.pinned, own, fallback=self._settle_doubts)
+
+    @functools.cached_property
+    def _copy(self) -> Copy:
+        return self._function.capture.snapshot.copy()
+
+    def _by_python(self, solutions: Array) -> Array:
+        """A row for each solution: its objective, and then its measures."""
+        function, measures = self._copy.roots[self._function.capture.key], self._context.setup.measures
+        keywords = dict(self._parameters) | ({"rng": self._context.rng} if "rng" in self._function.keywords else {})
+        results = []
+        with self._copy.imports(), np.errstate(all="ignore"):
+            for given in [solutions] if self._vectorized else solutions:
+                try:
+                    result = function(given.copy(), **keywords)
+                    results.append(checked_result("", result, measures, len(given) if self._vectorized else None))
+                except (Exception, SystemExit) as error:
+                    shown = (
+                        f"a batch of {len(given)} solutions, the first {given[0].tolist()}"
+                        if self._vectorized
+                        else f"the solution {given.tolist()}"
+                    )
+                    raise RunFailedError(f"{users_traceback(error)}\nwith {shown}") from None
+        return np.vstack([np.concatenate([objective[np.newaxis], values]).T for objective, values in results])
+
+    def _settle_doubts(self, search: SearchState, own: Taped) -> int:
+        if self._tape.is_random:  # Python would draw other numbers for these children
+            raise NeedsPythonError(self._function.name, "only Python can tell what some solutions give")
+        children = np.flatnonzero(own.doubts[: search.progress["count"]])
+        results = self._by_python(solutions_of(search)[children])
+        search.batch.objectives[children], search.batch.measures[:, children] = results[:, 0], results[:, 1:].T
+        return NEXT
+
+    def _by_tape(self, solutions: Array) -> Array:
+        """As `_by_python`, with NaN where the tape is in doubt."""
+        objectives, measures, doubts = self._tape.evaluate(solutions, self._parameters)
+        return np.where(doubts[:, np.newaxis], np.nan, np.column_stack([objectives, measures.T]))
+
+    def confirm(self) -> None:
+        """Check the tape against Python on some elites. They may differ as much as rounding can move the result."""
+        if self._tape.is_random:
+            return
+        solutions = sampled_elites(self._context.search)
+        exact, taped = self._by_python(solutions), self._by_tape(solutions)
+        taped = np.where(np.isnan(taped), exact, taped)
+        if nearly_equal(exact, taped):
+            return
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_NUDGES, *solutions.shape))
+        moved = np.fmax.reduce([np.abs(self._by_tape(solutions * (1 + _NUDGE * each)) - taped) for each in signs])
+        if not nearly_equal(exact, np.where(np.abs(taped - exact) <= _MARGIN * moved, exact, taped)):
+            raise UntrueTapeError(self._function.name, "its tape gives other results than Python")
