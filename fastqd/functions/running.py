@@ -144,6 +144,8 @@ class Users:
 
     def blocks(self) -> dict[str, Block]:
         """The data files that this run read and the trials did not, so that a later sweep can check them too."""
+        if not self._calls:
+            return {}
         users = [user for user, _ in self._calls.values()]
         known = {path: digest for user in users for path, digest in user.trial.files.items()}
         further = {}

@@ -34,19 +34,21 @@ _SLICE_SECONDS = 0.05  # kernels see no signal, so they return to Python about t
 _types: dict[Hashable, Any] = {}
 
 
-def _outline(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return type(value), *map(_outline, value)
-    return (value.dtype, value.ndim, value.flags.carray) if isinstance(value, np.ndarray | np.void) else type(value)
+def _outline(value: Any) -> Hashable:
+    if isinstance(value, (np.ndarray, np.void)):
+        return value.dtype, value.ndim, value.flags.carray
+    kind: Any = type(value)
+    return (kind, *map(_outline, value)) if isinstance(value, tuple) else kind
 
 
 def kind_of(state: Any) -> int:
     """A number that stands for a state's Numba type, which is slow to find and even to hash."""
     outline = _outline(state)
-    if outline not in _types:
+    if (number := _types.get(outline)) is None:
         kind = numba.typeof(state)
-        _types[outline], _types[id(kind)] = id(kind), kind
-    return int(_types[outline])
+        number = id(kind)
+        _types[number], _types[outline] = kind, number
+    return int(number)
 
 
 @functools.lru_cache(maxsize=256)
