@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastqd.ant.walking import LINE
+from fastqd.ant.walking import PER_VECTOR
 from fastqd.core.records import Array
 from fastqd.kernels.jit import fields, i64, inline, keep_rolled, kernel, u64
 from fastqd.kernels.lanes import Vector, load, numbered, parity, positions, prefetch, store, union, view, where, zeros
@@ -17,14 +17,15 @@ BEHAVIOR = np.dtype(
         ("start", np.int64),  # in `Behaviors.pellets`
         ("food", np.int32),
         ("counted", np.int32),  # the last generation that counted it among its distinct behaviors
-        ("nearest", np.int64),  # the distance to the archive's nearest member, as it was after ...
+        ("peer", np.int32),  # its place among the population's distinct behaviors, when they were last gathered
+        ("nearest", np.int32),  # the distance to the archive's nearest member, as it was after ...
         ("insertions", np.int64),  # ... this many insertions
     ]
 )
 
 
 class Behaviors(NamedTuple):
-    pellets: Array  # all sequences end to end, each padded with zeros to whole lines
+    pellets: Array  # all sequences end to end, each padded with zeros to whole vectors
     words: Array  # `pellets` seen as 64-bit words
     table: Array  # of BEHAVIOR
     buckets: Array  # open addressing: a behavior's number plus 1, or 0
@@ -32,7 +33,7 @@ class Behaviors(NamedTuple):
 
 
 def make_behaviors(count: int, pellets: int, dtype: Any) -> Behaviors:
-    sequences = np.empty(-(-pellets // LINE) * LINE, dtype)
+    sequences = np.empty(-(-pellets // PER_VECTOR) * PER_VECTOR, dtype)
     buckets = np.zeros(1 << (2 * count).bit_length(), np.int32)
     used = fields(count=0, pellets=0)
     return Behaviors(sequences, sequences.view(np.uint64), np.empty(count, BEHAVIOR), buckets, used)
@@ -42,22 +43,24 @@ def make_behaviors(count: int, pellets: int, dtype: Any) -> Behaviors:
 def has_room(behaviors: Behaviors, count: int, longest: int) -> Any:
     used = behaviors.used
     spare = len(behaviors.pellets) - used.pellets
-    return used.count + count <= len(behaviors.table) and count * (longest + LINE) <= spare
+    return used.count + count <= len(behaviors.table) and count * (longest + PER_VECTOR) <= spare
 
 
 @inline
-def _line(source: Array, start: int, food: int, i: int) -> Vector:
+def _vector(source: Array, start: int, food: int, i: int) -> Vector:
     """A behavior's pellets from the i-th on, padded with zeros."""
-    return where(positions(source.dtype, LINE) < min(food - i, LINE), load(source, start + i, LINE), 0)
+    return where(
+        positions(source.dtype, PER_VECTOR) < min(food - i, PER_VECTOR), load(source, start + i, PER_VECTOR), 0
+    )
 
 
 @inline
 def bucket_of(behaviors: Behaviors, source: Array, start: int, food: int) -> int:
     """Where to look for the behavior `source[start:start + food]`. The bucket is on its way to the cache."""
     digest = u64(0)
-    for i in range(0, food, LINE):
+    for i in range(0, food, PER_VECTOR):
         keep_rolled()
-        words = view(_line(source, start, food, i), np.uint64)
+        words = view(_vector(source, start, food, i), np.uint64)
         digest = parity(mix(words + numbered(words) * GAMMA + digest))
     bucket = i64(digest) & (len(behaviors.buckets) - 1)
     prefetch(behaviors.buckets, bucket)
@@ -68,10 +71,10 @@ def bucket_of(behaviors: Behaviors, source: Array, start: int, food: int) -> int
 def number_of(behaviors: Behaviors, source: Array, start: int, food: int, bucket: int) -> int:
     """The number of the behavior `source[start:start + food]`, which is added if it is new."""
     pellets, words, table, buckets, used = behaviors
-    length = (food + LINE - 1) & -LINE
-    for i in range(0, length, LINE):
+    length = (food + PER_VECTOR - 1) & -PER_VECTOR
+    for i in range(0, length, PER_VECTOR):
         keep_rolled()
-        store(pellets, used.pellets + i, _line(source, start, food, i))
+        store(pellets, used.pellets + i, _vector(source, start, food, i))
     first, count = used.pellets * pellets.itemsize >> 3, length * pellets.itemsize >> 3
     while True:
         number = buckets[u64(bucket)] - 1
@@ -86,7 +89,8 @@ def number_of(behaviors: Behaviors, source: Array, start: int, food: int, bucket
         bucket = (bucket + 1) & (len(buckets) - 1)
     number = used.count
     entry = table[u64(number)]
-    entry.start, entry.food, entry.counted, entry.nearest, entry.insertions = used.pellets, food, -1, food, 0
+    entry.start, entry.food, entry.counted = used.pellets, food, -1
+    entry.peer, entry.nearest, entry.insertions = 0, food, 0
     buckets[u64(bucket)] = number + 1
     used.count += 1
     used.pellets += length

@@ -1,12 +1,14 @@
 """Stages that write a generation's programs. Each starts afresh if it is called again after FULL."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from fastqd.ant.assembly import Assembly
 from fastqd.ant.behaviors import UNKNOWN
 from fastqd.ant.nodes import copy_nodes, depth_of, graft, height_of, is_function, random_tree, size_of, was_executed
 from fastqd.ant.opcodes import MAX_NODES
-from fastqd.ant.selection import CHILDREN, stream
-from fastqd.ant.state import NODES, Run, first_row, region_start
+from fastqd.ant.state import CHILDREN, Evolution, current_rows, region_start, stream
 from fastqd.core.errors import InputError
 from fastqd.core.records import Array
 from fastqd.kernels.jit import i64, inline, stage, u64
@@ -18,8 +20,25 @@ from fastqd.kernels.random import below, draw, unit
 OPERATOR, POINT, SUBTREE, MATE_POINT = range(4)
 COPY = -1  # in place of a point
 
+STACK = 64  # more places than `random_tree` needs for the deepest tree
 AHEAD, FETCHED_NODES, NODES_PER_LINE = 2, 128, 16
 FREE_TRIES, TRIES_EACH = 200_000, 100  # for a first population: at any size, and for each new program found
+
+
+class Ramp(NamedTuple):
+    until: int  # the last generation that is made at random
+    min_depth: int
+    max_depth: int
+    stack: Array  # for `random_tree`
+    buckets: Array  # a hash table of the rows made so far
+
+
+class Operators(NamedTuple):
+    mutation_rate: float
+    crossover_rate: float
+    mutation_depth: int
+    function_rate: float
+    stack: Array  # for `random_tree`
 
 
 @inline
@@ -45,22 +64,22 @@ def _is_new(nodes: Array, population: Array, buckets: Array, row: int) -> bool:
     return True
 
 
-@inline
-def _ramped_half_and_half(run: Run) -> int:
-    rules, nodes, generation = run.rules, run.nodes, run.now.generation
-    population = run.individuals[first_row(rules, generation) :]
-    stack, buckets = run.whole[:64], run.whole[64 : 64 + 4 * rules.population]
+@stage
+def ramped_half_and_half(run: Evolution, own: Ramp) -> int:
+    """Make a population of distinct random programs."""
+    nodes, population, buckets = run.nodes, run.individuals[current_rows(run)], own.buckets
+    if run.progress.generation > own.until:
+        return NEXT
     for i in range(len(buckets)):
         buckets[i] = -1
-    key, end = stream(rules, generation, CHILDREN), region_start(rules, generation & 1)
-    limit, row, tries, least, most = end + rules.room, 0, 0, rules.initial_min_depth, rules.initial_max_depth
-    while row < rules.population:
-        height = random_tree(nodes, draw(key, tries), least, most, rules.max_depth, stack)
+    key, end = stream(run, CHILDREN), region_start(run.room, run.progress.generation & 1)
+    limit, row, tries = end + run.room, 0, 0
+    while row < run.population:
+        height = random_tree(nodes, draw(key, tries), own.min_depth, own.max_depth, run.max_depth, own.stack)
         tries += 1
-        if height <= rules.max_depth:
+        if height <= run.max_depth:
             size = size_of(nodes[0])
             if end + size > limit:
-                run.now.lacking = NODES
                 return FULL
             copy_nodes(nodes, end, 0, size)
             new = population[row]
@@ -75,16 +94,12 @@ def _ramped_half_and_half(run: Run) -> int:
     return NEXT
 
 
-@stage
-def populate(run: Run) -> int:
-    """Make the first population."""
-    return _ramped_half_and_half(run) if run.now.generation == 0 else NEXT
-
-
-@stage
-def repopulate(run: Run) -> int:
-    """Random search: make every population like the first."""
-    return _ramped_half_and_half(run)
+def add_random_programs(assembly: Assembly, until: int) -> None:
+    """Make the generations up to `until` at random."""
+    common = assembly.common
+    buckets = np.empty(4 * common.population, np.int32)
+    own = Ramp(until, common.initial_min_depth, common.initial_max_depth, np.empty(STACK, np.int32), buckets)
+    assembly.add("breed", ramped_half_and_half, own)
 
 
 @inline
@@ -100,16 +115,15 @@ def _pick_point(nodes: Array, start: int, key: int, function_rate: float) -> int
 
 
 @inline
-def _make_child(
-    rules: Any, nodes: Array, child: Any, parent: Any, start: int, point: int, donor: int, height: int
-) -> None:
+def _make_child(run: Evolution, child: Any, parent: Any, start: int, point: int, donor: int, height: int) -> None:
     """Graft the subtree at `donor` into the parent; or copy the parent, if `point` is COPY or it won't fit."""
-    child.start, child.size, child.fresh = start, parent.size, rules.rescore_copies
+    nodes = run.nodes
+    child.start, child.size, child.fresh = start, parent.size, False
     child.behavior, child.food, child.score, child.novelty = parent.behavior, parent.food, parent.score, parent.novelty
     if point != COPY:
         old = nodes[u64(parent.start + point)]
         size = parent.size - size_of(old) + size_of(nodes[u64(donor)])
-        if depth_of(old) + height <= rules.max_depth and size <= MAX_NODES:
+        if depth_of(old) + height <= run.max_depth and size <= MAX_NODES:
             graft(nodes, start, parent.start, point, donor)
             child.size, child.fresh = size, True
             # Up to the first action inside the new subtree, the child walks as its parent did.
@@ -120,9 +134,9 @@ def _make_child(
 
 
 @inline
-def _fetch_parents(run: Run, row: int) -> None:
+def _fetch_parents(run: Evolution, row: int) -> None:
     """A large population outgrows the cache, so ask early for a coming parent's row, and then for its nodes."""
-    last = run.rules.population
+    last = run.population
     prefetch(run.individuals, run.parents[u64(min(row + 2 * AHEAD, last))])
     start = run.individuals[u64(run.parents[u64(min(row + AHEAD, last))])].start
     for i in range(0, FETCHED_NODES, NODES_PER_LINE):
@@ -130,36 +144,40 @@ def _fetch_parents(run: Run, row: int) -> None:
 
 
 @stage
-def breed(run: Run) -> int:
+def breed(run: Evolution, own: Operators) -> int:
     """Make each child by subtree crossover, subtree mutation or copying."""
-    rules, nodes, individuals, generation = run.rules, run.nodes, run.individuals, run.now.generation
+    nodes, individuals, generation = run.nodes, run.individuals, run.progress.generation
     if generation == 0:
         return NEXT
-    children = individuals[first_row(rules, generation) :]
-    children_key, end = stream(rules, generation, CHILDREN), region_start(rules, generation & 1)
-    limit, second_child, point, donor, mate_point = end + rules.room, False, 0, 0, 0
-    for row in range(rules.population):
+    children = individuals[current_rows(run)]
+    children_key, end = stream(run, CHILDREN), region_start(run.room, generation & 1)
+    limit, second_child, point, donor, mate_point = end + run.room, False, 0, 0, 0
+    for row in range(run.population):
         _fetch_parents(run, row)
         parent, key = individuals[u64(run.parents[row])], draw(children_key, row)
         operator, height = unit(draw(key, OPERATOR)), 0
         if second_child:  # of a crossover: the last row's two points swap roles
             point, donor, second_child = mate_point, individuals[u64(run.parents[row - 1])].start + point, False
             height = height_of(nodes, donor)
-        elif operator < rules.crossover_rate + rules.mutation_rate:
-            point = _pick_point(nodes, parent.start, draw(key, POINT), rules.function_rate)
-            if operator < rules.crossover_rate:
+        elif operator < own.crossover_rate + own.mutation_rate:
+            point = _pick_point(nodes, parent.start, draw(key, POINT), own.function_rate)
+            if operator < own.crossover_rate:
                 mate = individuals[u64(run.parents[row + 1])]
-                mate_point = _pick_point(nodes, mate.start, draw(key, MATE_POINT), rules.function_rate)
+                mate_point = _pick_point(nodes, mate.start, draw(key, MATE_POINT), own.function_rate)
                 donor, second_child = mate.start + mate_point, True
                 height = height_of(nodes, donor)
             else:
                 donor = 0  # a random tree begins `nodes`
-                height = random_tree(nodes, draw(key, SUBTREE), 0, rules.mutation_depth, rules.max_depth, run.whole)
+                height = random_tree(nodes, draw(key, SUBTREE), 0, own.mutation_depth, run.max_depth, own.stack)
         else:
             point, donor = COPY, parent.start
         if end + parent.size + size_of(nodes[u64(donor)]) > limit:
-            run.now.lacking = NODES
             return FULL
-        _make_child(rules, nodes, children[row], parent, end, point, donor, height)
+        _make_child(run, children[row], parent, end, point, donor, height)
         end += i64(children[row].size)
     return NEXT
+
+
+def add_breeding(assembly: Assembly, **settings: Any) -> None:
+    add_random_programs(assembly, until=0)
+    assembly.add("breed", breed, Operators(**settings, stack=np.empty(STACK, np.int32)))

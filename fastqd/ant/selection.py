@@ -1,26 +1,30 @@
 """Stages that pick a parent for each child of the coming generation."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from fastqd.ant.state import Run, first_row
+from fastqd.ant.state import PARENTS, Evolution, first_row, stream
 from fastqd.core.records import Array
-from fastqd.kernels.jit import i64, inline, stage, u64
+from fastqd.kernels.jit import inline, stage, u64
 from fastqd.kernels.lanes import pick
 from fastqd.kernels.loop import NEXT
 from fastqd.kernels.random import below, draw, unit
 
-# The streams of one generation.
-PARENTS, CHILDREN, ARCHIVING = range(3)
 
-TOP_GROUP = 320.0  # Koza's: the top group holds 320 / population of the adjusted fitness
-TOP_WEIGHT, REST_WEIGHT = 0.8, 0.2
+class Roulette(NamedTuple):
+    top_share: float
+    top_weight: float
+    rest_weight: float
+    shortfalls: Array  # by row
+    wheel: Array  # by rank: the cumulative weight
+    order: Array  # by rank, from the worst: the row
+    spare: Array  # the sort's other copy of `order`
+    starts: Array  # by digit: the rank at which the sort puts the next row that has it
 
 
-@inline
-def stream(rules: Any, generation: int, purpose: int) -> Any:
-    return draw(draw(rules.key, generation), purpose)
+class Rivals(NamedTuple):
+    size: int
 
 
 @inline
@@ -34,14 +38,14 @@ def _shortfalls(scored: Array, pellets: int, shortfalls: Array) -> None:
 
 
 @inline
-def _worst_first(shortfalls: Array, whole: Array) -> None:
-    """Begin `whole` with the stable order by falling shortfall.
+def _worst_first(own: Roulette) -> None:
+    """Fill `own.order` with the stable order by falling shortfall.
 
     Floats that are not negative sort like their bits. This radix sort skips the bytes in which all
     agree, which for whole scores leaves two or three.
     """
-    count, keys = len(shortfalls), shortfalls.view(np.int64)
-    order, spare, starts = whole[:count], whole[count : 2 * count], whole[2 * count : 2 * count + 256]
+    count, keys = len(own.shortfalls), own.shortfalls.view(np.int64)
+    order, spare, starts = own.order, own.spare, own.starts
     varying = 0
     for i in range(count):
         order[i] = i
@@ -63,7 +67,7 @@ def _worst_first(shortfalls: Array, whole: Array) -> None:
             starts[digit] += 1
         order, spare, shift = spare, order, min(shift + 8, 63)
     for i in range(count):
-        whole[i] = order[i]
+        own.order[i] = order[i]
 
 
 @inline
@@ -77,49 +81,37 @@ def _spin(wheel: Array, bits: int) -> int:
     return low
 
 
-@inline
-def _roulette(run: Run, share: float, top_weight: float, rest_weight: float) -> int:
-    """Spin one wheel of adjusted fitness, on which the best `share` of it has another weight."""
-    rules, generation = run.rules, run.now.generation
+@stage
+def roulette(run: Evolution, own: Roulette) -> int:
+    """Spin one wheel of adjusted fitness, on which the best `top_share` of it has another weight."""
+    generation = run.progress.generation
     if generation == 0:
         return NEXT
-    count, first = rules.population, first_row(rules, generation - 1)
-    shortfalls, wheel = run.real[:count], run.real[count:]
-    _shortfalls(run.individuals[first : first + count], rules.pellets, shortfalls)
-    _worst_first(shortfalls, run.whole)
-    order, total = run.whole, 0.0
+    count, first = run.population, first_row(run, generation - 1)
+    shortfalls, wheel = own.shortfalls, own.wheel
+    _shortfalls(run.individuals[first : first + count], run.pellets, shortfalls)
+    _worst_first(own)
+    order, total = own.order, 0.0
     for i in range(count):
         wheel[i] = 1.0 / (1.0 + shortfalls[u64(order[i])])
         total += wheel[i]
-    cutoff, before, weight = (1.0 - share) * total, 0.0, 0.0
+    cutoff, before, weight = (1.0 - own.top_share) * total, 0.0, 0.0
     for i in range(count):
         adjusted = wheel[i]
-        weight += adjusted * (top_weight if before >= cutoff else rest_weight)
+        weight += adjusted * (own.top_weight if before >= cutoff else own.rest_weight)
         before += adjusted
         wheel[i] = weight
-    key = stream(rules, generation, PARENTS)
+    key = stream(run, PARENTS)
     for child in range(count + 1):
         run.parents[child] = first + order[u64(_spin(wheel, draw(key, child)))]
     return NEXT
 
 
 @stage
-def over_selection(run: Run) -> int:
-    """lil-gp's `fitness_overselect`."""
-    share = TOP_GROUP / run.rules.population
-    return _roulette(run, share if share <= 1.0 else 0.32, TOP_WEIGHT, REST_WEIGHT)
-
-
-@stage
-def proportionate(run: Run) -> int:
-    return _roulette(run, 1.0, 1.0, 1.0)
-
-
-@stage
-def tournament(run: Run) -> int:
-    rules, generation, individuals = run.rules, run.now.generation, run.individuals
-    count, first, size = rules.population, first_row(rules, generation - 1), rules.tournament_size
-    key = stream(rules, generation, PARENTS)
+def tournament(run: Evolution, own: Rivals) -> int:
+    generation, individuals = run.progress.generation, run.individuals
+    count, first, size = run.population, first_row(run, generation - 1), own.size
+    key = stream(run, PARENTS)
     for child in range(count + 1 if generation else 0):
         winner = first + below(draw(key, child * size), count)
         for i in range(1, size):
@@ -127,15 +119,3 @@ def tournament(run: Run) -> int:
             winner = pick(individuals[u64(rival)].score > individuals[u64(winner)].score, rival, winner)
         run.parents[child] = winner
     return NEXT
-
-
-@stage
-def any_elite(run: Run) -> int:
-    rules = run.rules
-    key = stream(rules, run.now.generation, PARENTS)
-    for child in range(rules.population + 1):
-        run.parents[child] = 2 * rules.population + below(draw(key, child), i64(run.grid.filled[0]))
-    return NEXT
-
-
-SELECTIONS = {"over-selection": over_selection, "tournament": tournament, "proportionate": proportionate}

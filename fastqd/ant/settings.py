@@ -1,6 +1,5 @@
 """The settings of the ant engine."""
 
-import math
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -8,36 +7,35 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import BeforeValidator
 
 from fastqd.ant.generator import generate_trails
+from fastqd.ant.opcodes import MAX_RANDOM_DEPTH
+from fastqd.ant.opcodes import MEASURES as MEASURES
+from fastqd.ant.parts import AntPart, methods
+from fastqd.ant.parts.methods import MAX_BINS as MAX_BINS
+from fastqd.ant.parts.novelties import NOVELTIES
+from fastqd.ant.parts.selections import SELECTIONS
 from fastqd.ant.probe import ScoreProbe
 from fastqd.ant.trail import Trail, TrailSet, load_trail, parse_trail
 from fastqd.core.errors import InputError
-from fastqd.core.parsing import choose, keyword
+from fastqd.core.metrics import OF_ANT_CURVES_AND_GRIDS, OF_ANTS, Metric
+from fastqd.core.parsing import keyword
+from fastqd.core.parts import with_settings_of
 from fastqd.core.records import Array, Record
-from fastqd.core.settings import Condition, Count, Real, Shape, one_of, setting
+from fastqd.core.settings import Condition, Count, one_of, setting
 from fastqd.functions.function import UserFunction
 
-# Each method, with the source of its novelty. Its score is in `scoring.SCORES`.
-METHODS = {
-    "quality": None,
-    "fixed-archive": "fixed-archive",
-    "infinite-archive": "infinite-archive",
-    "combined": "fixed-archive",
-    "knn-novelty": "knn-novelty",
-    "custom": None,
-    "map-elites": None,
-    "random": None,
+METHODS: dict[str, type[AntPart]] = {
+    "quality": methods.Quality,
+    "fixed-archive": methods.ByFixedArchive,
+    "infinite-archive": methods.ByInfiniteArchive,
+    "combined": methods.Combined,
+    "knn-novelty": methods.ByNeighbors,
+    "custom": methods.Custom,
+    "map-elites": methods.Illumination,
+    "random": methods.RandomSearch,
 }
-NOVELTIES = ("fixed-archive", "infinite-archive", "knn-novelty", "none")
-SELECTIONS = ("over-selection", "tournament", "proportionate")
-MEASURES = ("size", "turns", "depth", "conditions")
 
 MAX_STEPS = 10_000_000
 MAX_TEST_TRAILS = 10_000
-MAX_BINS = 1_000_000
-
-_BRED = {"method": tuple(name for name in METHODS if name != "random")}
-_SCORED = {"method": tuple(name for name in METHODS if name not in ("random", "map-elites"))}
-_GRIDDED = {"method": ("map-elites",)}
 _GENERATED = {"tests_are_generated": (True,)}
 
 
@@ -47,11 +45,6 @@ def _test_trails(value: Any) -> TrailSet | str:
     return value if isinstance(value, TrailSet) else TrailSet.load(value)
 
 
-def _measures(value: Any) -> tuple[str, ...]:
-    names = value.split("+") if isinstance(value, str) or not hasattr(value, "__iter__") else value
-    return tuple(choose("measure", name, MEASURES) for name in names)
-
-
 def _distinct_programs(depth: int) -> int:
     if depth == 0:
         return 3
@@ -59,8 +52,24 @@ def _distinct_programs(depth: int) -> int:
     return 3 + 2 * smaller**2 + smaller**3
 
 
+@with_settings_of([methods.Breeding, methods.Scored], SELECTIONS, NOVELTIES, METHODS)
 class AntGP(Condition):
-    """Genetic programming of an ant that follows a trail of food. The defaults are the paper's."""
+    """Genetic programming of an ant that follows a trail of food. The defaults are the paper's.
+
+    It takes settings by keyword, as values or as text; `fastqd ant --help` lists them all. A setting that the
+    method does not use has no effect, and is left out of the condition's identity. The main ones:
+
+    Args:
+        method: quality, fixed-archive, infinite-archive, combined, knn-novelty, map-elites or random.
+        score: Instead of a method, your function of (food, novelty, size, generation); higher is better.
+        trail, steps: The training trail (a built-in name, a file or a `Trail`), and the actions allowed on it.
+        population, generations: The programs in a generation, and the generations bred after the first.
+        name: The condition's label in tables and figures.
+
+    >>> run = fastqd.run(fastqd.AntGP(method="combined", novelty_weight=0.3, population=200), seed=0)
+    >>> run.test_food.shape  # the champion's food on each test trail
+    (100,)
+    """
 
     engine = "ant"
     revision = 1
@@ -81,46 +90,11 @@ class AntGP(Condition):
         "santa-fe", "The training trail: santa-fe, john-muir, los-altos or a file.", task=True
     )
     max_depth: Count = setting(17, "The deepest program allowed; a lone action has depth 0.", 1, 100)
-    initial_min_depth: Count = setting(2, "The least depth limit of a program in the first population.", 0, 10)
-    initial_max_depth: Count = setting(6, "The greatest depth limit of a program in the first population.", 1, 10)
-    mutation_rate: Real = setting(
-        0.9, "The share of operations that are mutations.", 0, 1, _BRED, varies="0.9 minus crossover_rate"
+    initial_min_depth: Count = setting(
+        2, "The least depth limit of a program in the first population.", 0, MAX_RANDOM_DEPTH
     )
-    crossover_rate: Real = setting(
-        0.0, "The share of operations that are crossovers; the rest are copies.", 0, 1, _BRED
-    )
-    mutation_depth: Count = setting(4, "The greatest depth limit of a mutation's new subtree.", 0, 10, _BRED)
-    function_rate: Real = setting(0.9, "The chance that a breeding point is a function, not an action.", 0, 1, _BRED)
-    selection: Annotated[str, one_of(SELECTIONS)] = setting(
-        "over-selection", f"How parents are picked: {', '.join(SELECTIONS)}.", when=_SCORED
-    )
-    tournament_size: Count = setting(7, "Programs in a tournament.", 1, 1000, _SCORED | {"selection": ("tournament",)})
-    archive_size: Count = setting(
-        100, "Behaviors in the fixed archive.", 2, 100_000, {"novelty_source": ("fixed-archive",)}
-    )
-    min_distance: Count = setting(
-        10, "Novelty above this enters the infinite archive.", 0, 65_000, {"novelty_source": ("infinite-archive",)}
-    )
-    rescore_copies: bool = setting(
-        False, "Score copies anew, and offer them to the archive.", when={"copies_keep_scores": (True,)}
-    )
-    novelty_weight: Real = setting(0.5, "The share of novelty in the score.", 0, 1, {"method": ("combined",)})
-    neighbors: Count = setting(15, "Nearest behaviors to average over.", 1, 1000, {"novelty_source": ("knn-novelty",)})
-    archive_rate: Real = setting(
-        0.01, "The chance that a program's behavior is archived.", 0, 1, {"novelty_source": ("knn-novelty",)}
-    )
-    score: Annotated[UserFunction | None, BeforeValidator(lambda value: value and UserFunction.of(value))] = setting(
-        None, "Your function of food, novelty, size and generation, as file.py:name.", when={"method": ("custom",)}
-    )
-    novelty: Annotated[str, one_of(NOVELTIES)] = setting(
-        "fixed-archive", f"The novelty that your score is given: {', '.join(NOVELTIES)}.", when={"method": ("custom",)}
-    )
-    measures: Annotated[tuple[str, ...], BeforeValidator(_measures)] = setting(
-        "size+turns", f"The grid's axes, joined by +: {', '.join(MEASURES)}.", when=_GRIDDED
-    )
-    bins: Shape = setting("16x16", "The grid's shape.", when=_GRIDDED, varies="16 for each measure")
-    size_range: Count = setting(
-        128, "Where the size axis ends; larger programs join its last bin.", 1, 1_000_000, _GRIDDED
+    initial_max_depth: Count = setting(
+        6, "The greatest depth limit of a program in the first population.", 1, MAX_RANDOM_DEPTH
     )
     test_trails: Annotated[TrailSet | str, BeforeValidator(_test_trails)] = setting(
         "generated", "The trails that test each champion: generated, or trails and folders joined by +.", task=True
@@ -128,17 +102,11 @@ class AntGP(Condition):
     test_count: Count = setting(100, "Test trails to generate.", 1, MAX_TEST_TRAILS, _GENERATED, task=True)
     test_seed: Count = setting(0, "The seed of the generated test trails.", 0, 2**32 - 1, _GENERATED, task=True)
 
-    if TYPE_CHECKING:  # settings may be given as text, which the fields' types do not say
+    if TYPE_CHECKING:  # settings may be given as text, and the parts add theirs
 
         def __init__(self, **values: Any) -> None: ...
 
-    @property
-    def novelty_source(self) -> str | None:
-        return self.novelty if self.method == "custom" else METHODS[self.method]
-
-    @property
-    def copies_keep_scores(self) -> bool:
-        return self.novelty_source not in (None, "knn-novelty")
+        def __getattr__(self, name: str) -> Any: ...
 
     @property
     def tests_are_generated(self) -> bool:
@@ -150,46 +118,34 @@ class AntGP(Condition):
             return self.test_trails
         return generate_trails(self.test_count, self.test_seed)
 
-    @property
-    def ranges(self) -> list[tuple[int, int]]:
-        ends = {"size": self.size_range, "depth": self.max_depth + 1}
-        return [(0, ends.get(name, 1)) for name in self.measures]
+    def parts(self) -> dict[str, AntPart]:
+        method = METHODS[self.method].of(self)  # some methods share a name with their source of novelty
+        return {name: part.of(self) for name, part in method.uses().items()} | {f"{self.method} method": method}
+
+    def metrics(self) -> list[Metric]:
+        return [*OF_ANTS, *OF_ANT_CURVES_AND_GRIDS, *super().metrics()]
 
     def defaults(self) -> dict[str, Any]:
-        return {
-            "method": "custom" if self.score else "quality",
-            "mutation_rate": max(0.0, round(0.9 - self.crossover_rate, 12)),
-            "bins": (16,) * len(self.measures),
-        }
+        of_parts = {key: value for part in self.parts().values() for key, value in part.defaults().items()}
+        return {"method": "custom" if self.score else "quality"} | of_parts
 
     def check(self) -> None:
         if self.initial_min_depth > self.initial_max_depth:
             raise InputError("initial_min_depth is above initial_max_depth; lower it.")
-        if self.mutation_rate + self.crossover_rate > 1 + 1e-12:
-            raise InputError("mutation_rate and crossover_rate add up to more than 1; lower one of them.")
         depth = min(self.max_depth, self.initial_max_depth)
         if self.population > (programs := _distinct_programs(min(depth, 3))):
             raise InputError(
                 f"Only {programs:,} distinct programs have a depth of {depth} or less, too few for a population "
                 f"of {self.population:,}; raise max_depth or initial_max_depth, or lower population."
             )
-        if self.method == "custom" and not self.score:
-            raise InputError("The method custom needs a score, such as --score my_file.py:my_score.")
-        if self.score and not self.score.accepts(0, 0.0, 0, 0):
-            raise InputError(f"The score {self.score.name} must take (food, novelty, size, generation).")
-        if self.method == "map-elites":
-            if not 0 < len(self.bins) == len(self.measures) == len(set(self.measures)):
-                raise InputError("bins needs one count for each measure, and the measures must differ.")
-            if math.prod(self.bins) > MAX_BINS:
-                raise InputError(f"The grid has {math.prod(self.bins):,} bins; the limit for programs is {MAX_BINS:,}.")
+        for part in self.parts().values():
+            part.check()
         if isinstance(self.test_trails, TrailSet) and len(self.test_trails.trails) > MAX_TEST_TRAILS:
             raise InputError(f"There are more test trails than the limit of {MAX_TEST_TRAILS:,}.")
 
     def facts(self) -> dict[str, Any]:
-        facts: dict[str, Any] = {"pellets": len(self.trail.cells)}
-        if self.method == "map-elites":
-            facts |= {"minimize": False, "measures": self.ranges, "measure_names": self.measures}
-        return facts
+        of_parts = {key: value for part in self.parts().values() for key, value in part.facts(self).items()}
+        return {"pellets": len(self.trail.cells)} | of_parts
 
     def assets(self) -> dict[str, Array]:
         return super().assets() | {"test_trails": self.tests.asset}
@@ -201,10 +157,13 @@ class AntGP(Condition):
     def memory(self) -> int:
         longest = min(len(self.trail.cells), self.steps)
         nodes = max(200, int(2.34**self.initial_max_depth), int(2.34**self.mutation_depth))
-        return self.population * (8 * nodes + 400 + longest) + 100 * self.trail.width * self.trail.height + (1 << 22)
+        total = self.population * (8 * nodes + 350 + longest) + 100 * self.trail.width * self.trail.height + (1 << 22)
+        for part in self.parts().values():
+            total += 60 * part.elites() + sum(buffer.nbytes for buffer in part.buffers(self.population).values())
+        return total
 
     def disk(self, keep: bool) -> int:
-        grid = 8 * math.prod(self.bins) * (self.method == "map-elites")
+        grid = 8 * sum(part.elites() for part in self.parts().values())
         tests = len(self.test_trails.trails) if isinstance(self.test_trails, TrailSet) else self.test_count
         return 28 * (self.generations + 1) + 4 * tests + grid + 300 + 300 * self.population * keep
 
@@ -213,10 +172,11 @@ class AntGP(Condition):
 
     def prepare(self) -> None:
         from fastqd.ant import engine
+        from fastqd.functions import running
 
-        engine.prepare(self)
+        running.prepare(engine.calls_of(self, self.parts().values()))
 
     def run(self, seed: int, keep: bool, stop: threading.Event) -> Record:
         from fastqd.ant import engine
 
-        return engine.run(self, seed, keep, stop)
+        return engine.run(self, self.parts().values(), self.tests, seed, keep, stop)

@@ -1,26 +1,23 @@
-"""Everything that an ant run holds between stages, and how it grows."""
+"""The state that all the stages of an ant run share, and how it grows."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastqd.ant import archive
 from fastqd.ant.behaviors import UNKNOWN, Behaviors, carry_over, make_behaviors
-from fastqd.ant.nodes import SIZE_SHIFT, SPAN
-from fastqd.ant.settings import MEASURES, AntGP
+from fastqd.ant.nodes import OPCODE, SIZE_SHIFT, SPAN
+from fastqd.ant.opcodes import MAX_RANDOM_DEPTH
 from fastqd.ant.trail import Trail
-from fastqd.ant.walking import ANTS, COPIES, LINE, Walkers, first_pose, lay_food, make_walkers
-from fastqd.core.records import Array
-from fastqd.kernels.grid import Grid, empty_grid
+from fastqd.ant.walking import ANTS, PER_VECTOR
+from fastqd.core.records import Array, Block
 from fastqd.kernels.jit import fields, inline
-from fastqd.kernels.random import key_of
+from fastqd.kernels.random import draw, key_of
 
-# What a stage that returns FULL is short of.
-NODES, STATES, BEHAVIORS, MEMBERS = range(4)
-
-# `nodes` has four regions. Even and odd generations take turns in the first two.
+# `nodes` has room for one random tree, and then four regions. Even and odd generations take turns in the first two.
+_RANDOM_TREE = 3 ** (MAX_RANDOM_DEPTH + 1) // 2 + 2 * SPAN
 ELITES, CHAMPION = 2, 3
+
+PARENTS, CHILDREN, ARCHIVING = range(3)  # the random streams of one generation
 
 INDIVIDUAL = np.dtype(
     [
@@ -45,140 +42,114 @@ CURVES = {
 GENERATION = np.dtype(list(CURVES.items()), align=True)
 
 
-class Run(NamedTuple):
-    rules: Any  # the settings, as kernels read them
-    now: Any  # counters
-    nodes: Array  # scratch for one random tree, then the regions
-    individuals: Array  # two populations, then a row for each slot of the grid
-    parents: Array  # by child: the row of its parent
-    whole: Array  # scratch of whole numbers
-    real: Array  # scratch of floats
-    walkers: Walkers
-    food: Array  # by cell and ant
-    cells: Array  # by pellet: the index in `food` of the first ant's copy
+class Common(Protocol):
+    """The settings that belong to no part."""
+
+    trail: Trail
+    steps: int
+    population: int
+    generations: int
+    max_depth: int
+    initial_min_depth: int
+    initial_max_depth: int
+
+
+class Evolution(NamedTuple):
+    key: int  # of the run's random numbers
+    population: int
+    generations: int
+    max_depth: int
+    pellets: int  # on the trail
+    longest: int  # the most pellets that a behavior can have
+    room: int  # the nodes that a region holds
+    progress: Any  # the generation, the row at which a paused stage resumes, the archive's size and the champion
+    nodes: Array
+    individuals: Array  # two populations, then the elites
+    parents: Array  # by child: the row of its parent; one more for the mate of a last crossover
     behaviors: Behaviors
-    archive: archive.Archive
-    gaps: Array  # by member of a fixed archive: the distance to the nearest other member
-    peers: archive.Archive  # the population's distinct behaviors, for knn-novelty
-    grid: Grid
-    measures: Array  # by measure of the grid: its kind, the end of its range and its number of bins
     curves: Array  # of GENERATION
 
-    @property
-    def population(self) -> Array:
-        first = first_row(self.rules, int(self.now["generation"]))
-        return self.individuals[first : first + self.rules["population"]]
+
+@inline
+def first_row(run: Evolution, generation: int) -> int:
+    return (generation & 1) * run.population
 
 
 @inline
-def first_row(rules: Any, generation: int) -> Any:
-    return (generation & 1) * rules["population"]
+def current_rows(run: Evolution) -> slice:
+    """This generation's place in `individuals`."""
+    first = first_row(run, run.progress["generation"])
+    return slice(first, first + run.population)
 
 
 @inline
-def region_start(rules: Any, region: int) -> Any:
-    return rules["scratch"] + region * (rules["room"] + SPAN)
+def region_start(room: int, region: int) -> Any:
+    return _RANDOM_TREE + region * (room + SPAN)
 
 
-def _rules(settings: AntGP, seed: int) -> Any:
-    trail = settings.trail
-    deepest = max(settings.initial_max_depth, settings.mutation_depth)
-    values = {
-        "key": key_of(seed),
-        "pellets": len(trail.cells),
-        "longest": min(len(trail.cells), settings.steps),
-        "first_pose": first_pose(trail),
-        "scratch": 3 ** (deepest + 1) // 2 + 2 * SPAN,
-        "room": 192 * settings.population + 4096,
-    }
-    return fields(**values, **{name: value for name, value in vars(settings).items() if isinstance(value, int | float)})
+@inline
+def stream(run: Evolution, purpose: int) -> Any:
+    """The key of this generation's random numbers for one purpose."""
+    return draw(draw(run.key, run.progress.generation), purpose)
 
 
-def _nodes(rules: Any) -> Array:
-    return np.empty(region_start(rules, CHAMPION + 1), np.uint32)
+def _nodes(room: int) -> Array:
+    return np.empty(region_start(room, CHAMPION + 1), np.uint32)
 
 
-def pellet_type(trail: Trail) -> Any:
-    return np.uint8 if len(trail.cells) < 256 else np.uint16
-
-
-def start(settings: AntGP, seed: int) -> Run:
-    rules, trail, population = _rules(settings, seed), settings.trail, settings.population
-    longest = int(rules["longest"])
-    dtype = pellet_type(trail)
-    gridded = settings.method == "map-elites"
-    axes = zip(settings.measures, settings.ranges, settings.bins, strict=True) if gridded else ()
-    bins = math.prod(settings.bins) if gridded else 0
-    individuals = np.zeros(2 * population + bins, INDIVIDUAL)
+def start(common: Common, seed: int, elites: int = 0) -> Evolution:
+    population, pellets = common.population, len(common.trail.cells)
+    longest, room = min(pellets, common.steps), 192 * population + (1 << 15)
+    individuals = np.zeros(2 * population + elites, INDIVIDUAL)
     individuals["behavior"] = UNKNOWN
-    members = settings.archive_size if settings.novelty_source == "fixed-archive" else archive.WIDTH
-    remembered = min(population * (settings.generations + 1), max(4 * population, 1 << 15)) + ANTS
-    return Run(
-        rules=rules,
-        now=fields(
-            generation=0,
-            row=0,
-            lacking=0,
-            needed=0,
-            elite_nodes=0,
-            champion_food=0,
-            champion_generation=0,
-            closest=0,
-        ),
-        nodes=_nodes(rules),
+    remembered = min(population * (common.generations + 1), max(4 * population, 1 << 15)) + ANTS
+    return Evolution(
+        *(key_of(seed), population, common.generations, common.max_depth, pellets, longest, room),
+        progress=fields(generation=0, row=0, archive_size=0, champion_food=0, champion_generation=0),
+        nodes=_nodes(room),
         individuals=individuals,
         parents=np.empty(population + 1, np.int32),
-        whole=np.empty(4 * population + 2048, np.int32),
-        real=np.empty(2 * population),
-        walkers=make_walkers(trail, dtype, longest, 8192),
-        food=lay_food([trail] * ANTS, dtype),
-        cells=np.concatenate([[0], trail.cells * COPIES]).astype(np.uint32),
-        behaviors=make_behaviors(remembered, (remembered + ANTS) * LINE + ANTS * longest, dtype),
-        archive=archive.make_archive(members, longest, dtype),
-        gaps=np.zeros(members + LINE, dtype),
-        peers=archive.make_archive(population if settings.novelty_source == "knn-novelty" else 0, longest, dtype),
-        grid=empty_grid(bins),
-        measures=np.array([(MEASURES.index(name), end, count) for name, (_, end), count in axes], int).reshape(-1, 3),
-        curves=np.zeros(settings.generations + 1, GENERATION),
+        behaviors=make_behaviors(remembered, (remembered + ANTS) * PER_VECTOR + ANTS * longest, common.trail.dtype),
+        curves=np.zeros(common.generations + 1, GENERATION),
     )
 
 
-def _more_nodes(run: Run) -> Run:
-    rules, room = run.rules, int(run.rules["room"])
-    old = run.nodes[rules["scratch"] :].reshape(CHAMPION + 1, -1)
-    rules["room"] = room + room // 2
-    nodes = _nodes(rules)
-    new = nodes[rules["scratch"] :].reshape(CHAMPION + 1, -1)
-    # Only the parts in use are copied, so that the rest takes no memory.
-    regions, offsets = np.divmod(np.maximum(run.individuals["start"] - rules["scratch"], 0), old.shape[1])
+def with_more_nodes(run: Evolution) -> Evolution:
+    room = run.room + run.room // 2
+    nodes = _nodes(room)
+    old, new = (each[_RANDOM_TREE:].reshape(CHAMPION + 1, -1) for each in (run.nodes, nodes))
+    # Only the nodes in use are copied, so that the rest takes no memory.
+    regions, offsets = np.divmod(np.maximum(run.individuals["start"] - _RANDOM_TREE, 0), old.shape[1])
     ends = np.zeros(CHAMPION + 1, int)
     np.maximum.at(ends, regions, offsets + run.individuals["size"])
-    ends[CHAMPION] = old[CHAMPION, 0] >> SIZE_SHIFT if run.now["generation"] else 0
+    ends[CHAMPION] = old[CHAMPION, 0] >> SIZE_SHIFT if run.progress["generation"] else 0
     for region, end in enumerate(ends):
         new[region, :end] = old[region, :end]
-    run.individuals["start"] = rules["scratch"] + regions * new.shape[1] + offsets
-    return run._replace(nodes=nodes)
+    run.individuals["start"] = _RANDOM_TREE + regions * new.shape[1] + offsets
+    return run._replace(room=room, nodes=nodes)
 
 
-def _fresh_behaviors(run: Run) -> Run:
+def with_fresh_behaviors(run: Evolution) -> Evolution:
     """Forget the behaviors that no individual has: the table is only a cache of the others."""
     old, numbers = run.behaviors, run.individuals["behavior"].copy()
     alive = np.unique(numbers[numbers != UNKNOWN])
-    spare = ANTS * (int(run.rules["longest"]) + LINE)
-    pellets = 3 * (int(old.table["food"][alive].sum()) + LINE * len(alive)) + 2 * spare
+    spare = ANTS * (run.longest + PER_VECTOR)
+    pellets = 3 * (int(old.table["food"][alive].sum()) + PER_VECTOR * len(alive)) + 2 * spare
     new = make_behaviors(max(len(old.table), 2 * len(alive) + ANTS), max(len(old.pellets), pellets), old.pellets.dtype)
     carry_over(old, new, numbers)
     run.individuals["behavior"] = numbers
     return run._replace(behaviors=new)
 
 
-def enlarge(settings: AntGP, run: Run) -> Run:
-    lacking = run.now["lacking"]
-    if lacking == NODES:
-        return _more_nodes(run)
-    if lacking == BEHAVIORS:
-        return _fresh_behaviors(run)
-    if lacking == MEMBERS:
-        return run._replace(archive=archive.doubled(run.archive))
-    walkers = make_walkers(settings.trail, run.food.dtype, run.rules["longest"], 2 * run.now["needed"])
-    return run._replace(walkers=walkers)
+def opcodes_at(run: Evolution, start: int) -> Array:
+    return (run.nodes[start : start + (run.nodes[start] >> SIZE_SHIFT)] & OPCODE).astype(np.uint8)
+
+
+def program_blocks(name: str, run: Evolution, individuals: Array, **columns: Array) -> dict[str, Block]:
+    """These individuals as a record keeps them."""
+    columns |= {field: individuals[field] for field in ("food", "size")}
+    opcodes = np.concatenate([opcodes_at(run, start) for start in individuals["start"]])
+    return {
+        name: Block.along("program", columns, ragged=True),
+        f"{name}_nodes": Block.along("node", {"opcode": opcodes}, ragged=True),
+    }

@@ -36,7 +36,17 @@ class _Content(Stored):
 
 
 class Trail(_Content):
-    """Pellets on a torus, and the cell where the ant starts, facing east."""
+    """Pellets on a torus, and the cell where the ant starts, facing east.
+
+    Args:
+        name: What tables and figures call it.
+        width, height: The grid's sides in cells, each from 1 to 1,024.
+        pellets: (count, 2), the x and y of each pellet, from 0 at the top left.
+        start: The x and y of the ant's first cell, which must have no pellet.
+
+    >>> fastqd.walk("move", fastqd.Trail("row", 8, 8, [(1, 0), (2, 0), (4, 0)])).solved
+    True
+    """
 
     def __init__(
         self, name: str, width: int, height: int, pellets: Iterable[tuple[int, int]], start: tuple[int, int] = (0, 0)
@@ -47,6 +57,7 @@ class Trail(_Content):
         if (points < 0).any() or (points >= (width, height)).any():
             raise InputError(f"The trail {name} has a pellet or a start outside its {width}x{height} grid.")
         self.cells: Array = np.unique(points[1:] @ (1, width))  # y * width + x of each pellet, ascending
+        self.dtype = np.uint8 if len(self.cells) < 256 else np.uint16  # holds a pellet's number, from 1
         if not 1 <= len(self.cells) <= MAX_PELLETS:
             raise InputError(f"The trail {name} has {len(self.cells):,} pellets (#); it needs 1 to {MAX_PELLETS:,}.")
         if start[1] * width + start[0] in self.cells:
@@ -139,6 +150,7 @@ class TrailSet(_Content):
 
     def __init__(self, name: str, trails: Iterable[Trail]) -> None:
         self.name, self.trails = name, tuple(trails)
+        self.pellet_counts = np.array([len(trail.cells) for trail in self.trails])
 
     @classmethod
     def load(cls, value: Any) -> "TrailSet":

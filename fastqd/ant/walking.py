@@ -25,7 +25,7 @@ ANTS = 3
 COPIES = 4  # of the food in each cell: one for each ant, and padding
 HEADINGS = np.array([(1, 0), (0, -1), (-1, 0), (0, 1)])  # east, north, west, south
 POSE, STATE, EATEN = 0, ANTS, 2 * ANTS  # sections of `Walkers.ants`
-LINE = 64  # pellets that a vector holds
+PER_VECTOR = 64  # pellets that a vector holds
 
 
 class Walkers(NamedTuple):
@@ -67,7 +67,7 @@ def make_walkers(trail: Trail, dtype: Any, longest: int, nodes: int) -> Walkers:
     return Walkers(
         poses=pose_table(trail.width, trail.height),
         ants=np.zeros(3 * ANTS, np.uint32),
-        trace=np.zeros(ANTS * (longest + LINE), dtype),
+        trace=np.zeros(ANTS * (longest + PER_VECTOR), dtype),
         machine=np.zeros(states, np.uint64),
         entries=np.zeros(states, np.uint32),
         visits=np.zeros(states, np.uint8),

@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastqd
-from fastqd.ant import state
+from fastqd.ant import evaluation, state
+from fastqd.ant.behaviors import make_behaviors
+from fastqd.kernels.loop import Pinned
 from tests.twins import ant as twin
 
 pytestmark = pytest.mark.kernels
@@ -103,23 +105,21 @@ def test_a_run_that_clears_the_trail_stops_and_repeats_its_last_values():
 
 @pytest.mark.parametrize("method", ["infinite-archive", "map-elites", "knn-novelty"])
 def test_buffers_that_start_too_small_grow_without_changing_anything(method, monkeypatch):
-    start, rules, lacked, enlarge = state.start, state._rules, set(), state.enlarge
+    start, replace, grown = state.start, Pinned.replace, set()
 
-    def cramped_rules(*arguments):
-        made = rules(*arguments)
-        made["room"] = 50
-        return made
+    def cramped(*arguments):
+        return start(*arguments)._replace(room=50, nodes=state._nodes(50), behaviors=make_behaviors(4, 64, np.uint8))
 
-    def cramped(condition, seed):
-        run = start(condition, seed)
-        walkers = state.make_walkers(condition.trail, np.uint8, run.rules["longest"], 1)
-        return run._replace(behaviors=state.make_behaviors(4, 64, np.uint8), walkers=walkers)
+    def noting(pinned, new):
+        grown.update(name for name, old in pinned.state._asdict().items() if getattr(new, name) is not old)
+        replace(pinned, new)
 
-    monkeypatch.setattr(state, "_rules", cramped_rules)
     monkeypatch.setattr(state, "start", cramped)
-    monkeypatch.setattr(state, "enlarge", lambda s, run: lacked.add(int(run.now["lacking"])) or enlarge(s, run))
-    check(method=method, generations=5, min_distance=0, archive_rate=0.5)
-    assert lacked >= {state.NODES, state.STATES, state.BEHAVIORS}
+    monkeypatch.setattr(evaluation, "FIRST_STATES", 1)
+    monkeypatch.setattr(Pinned, "replace", noting)
+    check(method=method, generations=7, min_distance=0, archive_rate=0.5)
+    assert grown >= {"nodes", "walkers", "behaviors"}
+    assert ("archive" in grown) == (method != "map-elites")
 
 
 @settings(max_examples=40)
