@@ -22,10 +22,12 @@ lint: $(VENV)/dev.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
-bench: $(VENV)/bench.done  ## Time fastqd beside its peers; LILGP is the path of a lil-gp ant binary
+bench: $(VENV)/bench.done  ## Time fastqd beside its peers; LILGP and FAST_MAP_ELITES are paths of their binaries
 	$(BIN)/fastqd bench
-	$(BIN)/python -m benchmarks.peers $(if $(LILGP),--lilgp "$(LILGP)")
+	$(BIN)/python -m benchmarks.peers $(if $(LILGP),--lilgp "$(LILGP)") $(if $(FAST_MAP_ELITES),--fast-map-elites "$(FAST_MAP_ELITES)")
+	$(BIN)/python -m benchmarks.evaluation jax
 
 validate: $(VENV)/base.done  ## Check full-size results against other programs' and the papers'
 	$(BIN)/python -m benchmarks.validate

@@ -16,15 +16,16 @@ def _search(scheduler, evaluate, batches):
     return scheduler.result_archive.stats
 
 
-def rastrigin(seed, dimension, batch=500, evaluations=1_000_000):
-    def evaluate(x):
-        return -10.0 * dimension - (x * x - 10 * np.cos(2 * np.pi * x)).sum(axis=1), x[:, :2]
+def rastrigin_values(x):
+    return -10.0 * x.shape[1] - (x * x - 10 * np.cos(2 * np.pi * x)).sum(axis=1), x[:, :2]
 
+
+def rastrigin(seed, dimension, batch=500, evaluations=1_000_000):
     archive = GridArchive(solution_dim=dimension, dims=(64, 64), ranges=[(-5.12, 5.12)] * 2, seed=seed)
     first = np.random.default_rng(seed).uniform(-5.12, 5.12, (batch, dimension))
     bounds = [(-5.12, 5.12)] * dimension
     emitter = GaussianEmitter(archive, sigma=1.0, initial_solutions=first, bounds=bounds, batch_size=batch, seed=seed)
-    return _search(Scheduler(archive, [emitter]), evaluate, evaluations // batch)
+    return _search(Scheduler(archive, [emitter]), rastrigin_values, evaluations // batch)
 
 
 def _lp_sphere(x):

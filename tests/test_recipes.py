@@ -20,6 +20,8 @@ fastqd.sweep([
     *(fastqd.MapElites(**small, variation="cooling", sigma=sigma, cooling=0.5, slope=7) for sigma in (1, 2)),
     *(fastqd.MapElites(**small, archive="recent", remembered=count, mutation_rate=0.01) for count in (1, 50)),
 ], out="elites.h5", workers=1)
+ants = [fastqd.AntGP(method="parsimony", size_cost=cost, population=30, generations=3, steps=100) for cost in (0, 0.5)]
+fastqd.replay(fastqd.sweep(ants, workers=1), "ants.h5", workers=1)
 """
 
 
@@ -30,9 +32,7 @@ def folder(tmp_path_factory):
     for _, text in blocks(ROOT / "docs" / "architecture.md", "py"):
         file, name, line = re.match(r"# (\S+), and in (\w+) (.*)", text).groups()
         (folder / file).write_text(text)
-        (table,) = (
-            path for path in (folder / file).parent.glob("*.py") if re.search(rf"(?m)^{name}\b", path.read_text())
-        )
+        (table,) = (path for path in folder.rglob("*.py") if re.search(rf"(?m)^{name}\b", path.read_text()))
         table.write_text(re.sub(rf"(?ms)^({name}\b.*?\{{)", rf"\1{line}", table.read_text(), count=1))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
@@ -67,6 +67,11 @@ def test_the_archive(folder):
     first = fastqd.run(small_elites(evaluations=50))
     for run in results.where(archive="recent"):
         assert first.coverage <= run.coverage < first.coverage + 0.15 < next(iter(results)).coverage
+
+
+def test_the_score(folder):
+    for run, cost in zip(fastqd.load(folder / "ants.h5"), (0, 0.5), strict=True):
+        assert (run.population["score"] == run.population["food"] - cost * run.population["size"]).all()
 
 
 def test_a_revised_part_leaves_the_runs_of_others_replayable(monkeypatch, cli):

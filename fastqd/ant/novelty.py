@@ -6,7 +6,6 @@ The algorithms' numbers are Doucette and Heywood's.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastqd.ant import archive as archives
 from fastqd.ant.archive import FAR, WIDTH, Archive, clear, least_of, measure, nearest, put, read_member, shelve
@@ -15,6 +14,7 @@ from fastqd.ant.state import ARCHIVING, Evolution, current_rows, stream
 from fastqd.ant.trail import Trail
 from fastqd.ant.walking import PER_VECTOR
 from fastqd.core.records import Array, Block, Record
+from fastqd.kernels.hooks.bits import trailing_zeros
 from fastqd.kernels.jit import fields, inline, stage, u64
 from fastqd.kernels.lanes import bitmask, least, load, store, where
 from fastqd.kernels.loop import AGAIN, FULL, NEXT, Pinned, Stage

@@ -18,21 +18,24 @@ from fastqd.ant.trail import Trail, TrailSet, load_trail, parse_trail
 from fastqd.core.errors import InputError
 from fastqd.core.metrics import OF_ANT_CURVES_AND_GRIDS, OF_ANTS, Metric
 from fastqd.core.parsing import keyword
-from fastqd.core.parts import with_settings_of
+from fastqd.core.parts import table, with_settings_of
 from fastqd.core.records import Array, Record
 from fastqd.core.settings import Condition, Count, one_of, setting
 from fastqd.functions.function import UserFunction
 
-METHODS: dict[str, type[AntPart]] = {
-    "quality": methods.Quality,
-    "fixed-archive": methods.ByFixedArchive,
-    "infinite-archive": methods.ByInfiniteArchive,
-    "combined": methods.Combined,
-    "knn-novelty": methods.ByNeighbors,
-    "custom": methods.Custom,
-    "map-elites": methods.Illumination,
-    "random": methods.RandomSearch,
-}
+METHODS: dict[str, type[AntPart]] = table(
+    "fastqd.ant.parts",
+    {
+        "quality": "methods:Quality",
+        "fixed-archive": "methods:ByFixedArchive",
+        "infinite-archive": "methods:ByInfiniteArchive",
+        "combined": "methods:Combined",
+        "knn-novelty": "methods:ByNeighbors",
+        "custom": "methods:Custom",
+        "map-elites": "methods:Illumination",
+        "random": "methods:RandomSearch",
+    },
+)
 
 MAX_STEPS = 10_000_000
 MAX_TEST_TRAILS = 10_000

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,10 +17,8 @@ from fastqd.core.settings import Stored
 from fastqd.functions.bindings import Bindings, bindings_of, differing
 from fastqd.functions.content import innermost
 from fastqd.functions.loading import import_object
-
-if TYPE_CHECKING:
-    from fastqd.functions.snapshot import Snapshot
-    from fastqd.functions.trials import Trial
+from fastqd.functions.snapshot import Snapshot
+from fastqd.functions.trials import Trial
 
 _SETTABLE = bool | int | float | str
 
@@ -29,7 +27,7 @@ _SETTABLE = bool | int | float | str
 class Capture:
     """A function as it was when its sweep began."""
 
-    snapshot: "Snapshot"
+    snapshot: Snapshot
     key: str  # its name in the snapshot
     parts: dict[str, str]  # the digests of its code and of each thing that it reaches
     source: str
@@ -66,7 +64,7 @@ class UserFunction(Stored):
     """Any callable of the user's. A sweep works with a `captured` twin, which has a snapshot in its place."""
 
     capture: Capture
-    trial: "Trial"
+    trial: Trial
     variant = ""  # tells apart functions whose content looks alike, but whose results differ
     variant_cause = ""  # what was seen to differ from the stored variant, if it has a name
     obstacle = ""  # why only Python can run it, if that is so

@@ -17,7 +17,6 @@ from fastqd.core.errors import WorkerError
 from fastqd.core.records import Probes, Record, agree, text_digest
 from fastqd.functions import sandbox
 from fastqd.functions.files import watching
-from fastqd.functions.function import UserFunction
 from fastqd.functions.seeding import GlobalGenerators, legacy_seed
 from fastqd.functions.snapshot import Snapshot
 from fastqd.functions.tracebacks import one_line
@@ -161,12 +160,11 @@ def _first_disagreement(snapshot: Snapshot, key: str, name: str, probe: Probe, s
     return []
 
 
-def first_disagreement(function: UserFunction, record: Record, timeout: float) -> Probes:
+def first_disagreement(snapshot: Snapshot, key: str, name: str, probe: Probe, record: Record, timeout: float) -> Probes:
     """What the function now gives for a stored run's input, if that is not what was stored."""
-    capture, inputs = function.capture, function.trial.probe.at_results_of(record)
-    if inputs is None or capture.draws or not function.trial.steady:
+    if (inputs := probe.at_results_of(record)) is None:
         return []
     try:
-        return list(safely(capture.snapshot, timeout, _first_disagreement, capture.key, function.name, *inputs))
+        return list(safely(snapshot, timeout, _first_disagreement, key, name, *inputs))
     except sandbox.DiedError:
         return [None]

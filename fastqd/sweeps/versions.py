@@ -66,9 +66,12 @@ class Versions:
                     return f"the file {os.path.basename(name)}", now
         if not agree(facts_of(stored.conditions[conditions[0]], key)["probes"], function.trial.results):
             return "", function.trial.results
-        if not function.capture.snapshot.self_contained:
+        capture, trial = function.capture, function.trial
+        if trial.steady and not (capture.snapshot.self_contained or capture.draws):
             (record,) = stored.records(runs[:1])
-            if evidence := first_disagreement(function, record, self._timeout):
+            if evidence := first_disagreement(
+                capture.snapshot, capture.key, function.name, trial.probe, record, self._timeout
+            ):
                 return "", evidence
         return None
 
