@@ -32,7 +32,7 @@ def folder(tmp_path_factory):
     for _, text in blocks(ROOT / "docs" / "architecture.md", "py"):
         file, name, line = re.match(r"# (\S+), and in (\w+) (.*)", text).groups()
         (folder / file).write_text(text)
-        (table,) = (path for path in folder.rglob("*.py") if re.search(rf"(?m)^{name}\b", path.read_text()))
+        (table,) = (path for path in folder.rglob("*.py") if re.search(rf"(?m)^{name}: .* = table", path.read_text()))
         table.write_text(re.sub(rf"(?ms)^({name}\b.*?\{{)", rf"\1{line}", table.read_text(), count=1))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from typing import Any
 from fastqd.core.errors import InputError, unknown
 from fastqd.core.notes import note
 from fastqd.core.parsing import choose
-from fastqd.core.settings import Condition, path_of, paths_relative_to, read_text, split_list
+from fastqd.core.settings import Condition, path_of, paths_relative_to, read_text, roles_of, split_list
+from fastqd.functions.function import UserFunction, parameter_name
 from fastqd.functions.loading import loading_each_file_once
 from fastqd.sweeps.engines import ENGINES
 
@@ -42,7 +43,7 @@ def _values(key: str, value: Any) -> list[Any]:
     values = value if isinstance(value, list) else [value]
     if not values or "" in values:
         raise InputError(f"{key} has an empty value; give one, or leave the setting out.")
-    return values
+    return list({repr(each): each for each in values}.values())
 
 
 def choices_of(engine: type[Condition], settings: Mapping[str, Any]) -> Choices:
@@ -50,9 +51,25 @@ def choices_of(engine: type[Condition], settings: Mapping[str, Any]) -> Choices:
     flat = {key: value for key, value in settings.items() if key != "params" and value is not None}
     if not isinstance(parameters := settings.get("params", {}), dict):
         raise InputError("params must be a table of a function's parameters, such as params.noise = 0.1.")
-    flat |= {f"params.{name}": value for name, value in parameters.items()}
+    flat |= {f"params.{parameter_name(name)}": value for name, value in parameters.items()}
     with loading_each_file_once():
         return {key: [engine.loaded(key, item) for item in _values(key, value)] for key, value in flat.items()}
+
+
+def _parameters_taken(values: Iterable[Any]) -> set[str]:
+    """The keys of the parameters that the user's functions among these values take."""
+    members = (member for value in values for member in roles_of("", value).values())
+    return {f"params.{name}" for member in members if isinstance(member, UserFunction) for name in member.keywords}
+
+
+def _combinations(choices: Choices, taken_by_some: set[str]) -> Iterator[dict[str, Any]]:
+    """A parameter that only other conditions' functions take makes no extra conditions."""
+    settings = {key: values for key, values in choices.items() if key not in taken_by_some}
+    for values in itertools.product(*settings.values()):
+        taken = _parameters_taken(values)
+        parameters = {key: each for key, each in choices.items() if key in taken}
+        for own in itertools.product(*parameters.values()):
+            yield dict(zip([*settings, *parameters], [*values, *own], strict=True))
 
 
 def _condition(engine: type[Condition], name: str, values: dict[str, Any]) -> Condition:
@@ -65,10 +82,9 @@ def expand(engine: type[Condition], grids: Mapping[str, Choices]) -> list[Condit
     count = sum(math.prod(map(len, choices.values())) for choices in grids.values())
     if count > MAX_CONDITIONS:
         raise InputError(f"These settings make {count:,} conditions; the limit is {MAX_CONDITIONS:,}.")
+    taken = _parameters_taken(value for choices in grids.values() for values in choices.values() for value in values)
     conditions = [
-        _condition(engine, name, dict(zip(choices, values, strict=True)))
-        for name, choices in grids.items()
-        for values in itertools.product(*choices.values())
+        _condition(engine, name, values) for name, choices in grids.items() for values in _combinations(choices, taken)
     ]
     for key in dict.fromkeys(key for choices in grids.values() for key in choices if key in engine.declared()):
         if not any(condition.applies(key) for condition in conditions):

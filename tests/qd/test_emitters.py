@@ -74,6 +74,13 @@ def test_the_examples_resume_extend_and_replay_on_any_workers(variation, cli):
     assert "Curious changed" in cli(f"{command} --seeds 1 --workers 1 -o a.h5").err
 
 
+def test_a_parameter_makes_conditions_only_of_the_emitters_that_take_it(cli):
+    command = f"{ELITES} --variation gaussian,{EXAMPLES}/adaptive.py:Adaptive --seeds 1 --workers 1 -o a.h5"
+    cli(f"{command} --param step=0.1,0.2")
+    assert fastqd.load("a.h5").labels == ["gaussian", "Adaptive, step=0.1", "Adaptive, step=0.2"]
+    assert "Unknown setting 'stp'" in cli(f"{command} --param stp=0.1", status=2).err
+
+
 def test_the_examples_beat_random_search():
     names = ["random", f"{EXAMPLES}/curious.py:Curious", f"{EXAMPLES}/adaptive.py:Adaptive"]
     conditions = [small_elites(variation=name, dimension=10, evaluations=10_000) for name in names]
