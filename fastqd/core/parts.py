@@ -38,12 +38,12 @@ class Part:
     metrics: ClassVar[tuple[Metric, ...]] = ()  # the numbers that it adds to a run
 
     def __init__(self, **values: Any) -> None:
-        """It takes a value for each of its settings."""
+        """It keeps the value of each of its own settings, and no other."""
         vars(self).update({key: values[key] for key in self.declared()})
 
     @classmethod
     def of(cls, condition: Any) -> Self:
-        return cls(**{key: getattr(condition, key) for key in cls.declared()})
+        return cls(**vars(condition))
 
     @classmethod
     def with_defaults(cls) -> Self:

@@ -213,7 +213,8 @@ class Condition(BaseModel):
         return [
             key
             for key, each in self.declared().items()
-            if key not in unused and all(getattr(self, other) in values for other, values in each["when"].items())
+            if key not in unused
+            and (not each["when"] or all(getattr(self, other) in values for other, values in each["when"].items()))
         ]
 
     def applies(self, key: str) -> bool:
@@ -224,13 +225,14 @@ class Condition(BaseModel):
 
     def stored(self) -> dict[str, Stored]:
         """The values that are more than a name, by role. The role of the second in `variation` is "variation.1"."""
-        return {
+        found = {
             role: each
-            for key in self._applying()
-            if key in self.loaders
+            for key in self.loaders
             for role, each in roles_of(key, getattr(self, key)).items()
             if isinstance(each, Stored)
         }
+        applying = self._applying() if found else []
+        return {role: each for role, each in found.items() if role.partition(".")[0] in applying}
 
     def revisions(self) -> dict[str, int]:
         """Those of the parts that have been revised."""
@@ -279,7 +281,8 @@ class Condition(BaseModel):
 
     def task_settings(self) -> list[str]:
         """The names of the settings that make up the task."""
-        return [key for key in self._applying() if self.declared()[key]["task"]]
+        declared = self.declared()
+        return [key for key in self._applying() if declared[key]["task"]]
 
     def facts(self) -> dict[str, Any]:
         return {}

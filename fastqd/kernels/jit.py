@@ -5,6 +5,7 @@ counting, which would otherwise dominate their inner loops.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
@@ -79,10 +80,17 @@ def aligned(*shape: int, dtype: Any = float) -> Array:
     return raw[first : first + size].reshape(shape)
 
 
+@functools.lru_cache(maxsize=256)
+def _offsets(buffers: tuple[Buffer, ...]) -> list[int]:
+    return list(itertools.accumulate((-(-buffer.nbytes // 64) * 64 for buffer in buffers), initial=0))
+
+
 def allocated(buffers: Mapping[str, Buffer]) -> dict[str, Array]:
-    arrays = {}
-    for name, (shape, dtype, fill) in buffers.items():
-        arrays[name] = aligned(*((shape,) if isinstance(shape, int) else shape), dtype=dtype)
+    """Arrays that each start on a cache line. One allocation serves them all, which counts in a short run."""
+    *offsets, size = _offsets(tuple(buffers.values()))
+    memory, arrays = aligned(size, dtype=np.uint8), dict[str, Array]()
+    for (name, (shape, dtype, fill)), offset in zip(buffers.items(), offsets, strict=True):
+        arrays[name] = np.ndarray(shape, dtype, memory, offset)
         if fill:
             arrays[name].fill(fill)
     return arrays

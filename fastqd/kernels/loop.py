@@ -35,9 +35,9 @@ _types: dict[Hashable, Any] = {}
 
 
 def _outline(value: Any) -> Hashable:
-    if isinstance(value, (np.ndarray, np.void)):
-        return value.dtype, value.ndim, value.flags.carray
     kind: Any = type(value)
+    if kind is np.ndarray or kind is np.void:
+        return value.dtype, value.ndim, value.flags.carray
     return (kind, *map(_outline, value)) if isinstance(value, tuple) else kind
 
 

@@ -128,26 +128,30 @@ def _run(plan: Plan, where: Where, command: str, progress: bool, journal: Journa
     """Do the plan's runs. They go to the journal, or are returned if there is none."""
     interruption, sweep, kept = Interruption(), provenance(command), list[Source]()
     save = journal.add if journal else kept.extend
-    opening, pool = _opening(plan, sweep), where.pool((entry.condition for entry in plan.pending), interruption.stop)
-    waiting: list[Finished] = []
+    pool = where.pool((entry.condition for entry in plan.pending), interruption.stop)
+    unsaved, waiting = [_opening(plan, sweep)], list[Finished]()
     size, saved, count = 0, time.monotonic(), 0
+
+    def save_waiting() -> None:
+        batches = [*unsaved, Batch(plan.engine, sweep, waiting)]
+        unsaved.clear()
+        waiting.clear()
+        save(batches)
+
     with contextlib.ExitStack() as stack:
         running = stack.enter_context(pool)
         with interruption.watching():
             try:
                 for runs in _finished_runs(plan, running, interruption.stop, progress):
-                    if runs and not count:
-                        save([opening])
                     waiting += runs
                     size, count = size + sum(run.record.nbytes for run in runs), count + len(runs)
                     if waiting and (size > _SAVE_BYTES or time.monotonic() > saved + _SAVE_SECONDS):
-                        batch, waiting, size, saved = Batch(plan.engine, sweep, waiting), [], 0, time.monotonic()
-                        save([batch])
+                        size, saved = 0, time.monotonic()
+                        save_waiting()
             finally:
                 interruption.stop.set()
                 if waiting:
-                    save([Batch(plan.engine, sweep, waiting)])
-                    waiting.clear()
+                    save_waiting()
             stack.close()
             if journal:
                 with contextlib.suppress(StoppedError):

@@ -1,6 +1,7 @@
 """What a results file says about the sweep that made its runs. It names no host, user or folder."""
 
 import contextlib
+import functools
 import platform
 import re
 import shlex
@@ -29,6 +30,7 @@ def processor() -> str:
     return platform.processor() or platform.machine()
 
 
+@functools.cache
 def versions() -> str:
     libraries = (f"{name} {metadata.version(name)}" for name in ("numba", "numpy", "h5py"))
     return ", ".join([f"fastqd {__version__}", f"Python {platform.python_version()}", *libraries])

@@ -84,7 +84,7 @@ def test_a_failed_write_leaves_earlier_results_whole(limit, undisturbed, cli):
 )
 def test_ctrl_c_stops_an_endless_run_and_keeps_the_rest(command, cli):
     process = start(*FASTQD, *command.split(), "--seeds", "3", "--workers", "1", "-o", "a.h5")
-    wait_for(lambda: len(parts()) > 1 and len(fastqd.load("a.h5")) == 3)
+    wait_for(lambda: parts() and len(fastqd.load("a.h5")) == 3)
     assert "3" in cli("summary a.h5").out
     process.send_signal(signal.SIGINT)
     assert "repeat the same command to resume" in process.communicate(timeout=30)[1]

@@ -1,5 +1,6 @@
 """The stage that ends a batch, and takes the scoring grid's metrics at each checkpoint."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,12 +36,19 @@ class Checkpoints(NamedTuple):
     peaks: Array  # the best quality in each lane
 
 
-def checkpoints_of(setup: Setup, grid: Grid, reference: Array | None) -> Checkpoints:
-    """They come after the first batch, and after each hundredth of the batches. `reference` is NaN in empty bins."""
-    batches, sign = 1 + -(-(setup.evaluations - setup.first_batch) // setup.batch), setup.domain.sign
+@functools.lru_cache(maxsize=64)
+def _points(batches: int) -> Array:
+    """They come after the first batch, and after each hundredth of the batches."""
     numbers = np.unique((np.maximum(1, np.arange(CHECKPOINTS + 1) * batches) - 1) // CHECKPOINTS)
-    points, best = np.zeros(len(numbers), _CHECKPOINT), np.full(setup.bins + PADDING, np.inf)
+    points = np.zeros(len(numbers), _CHECKPOINT)
     points["batch"] = numbers
+    return points
+
+
+def checkpoints_of(setup: Setup, grid: Grid, reference: Array | None) -> Checkpoints:
+    """`reference` holds each bin's best objective, or NaN."""
+    points = _points(1 + -(-(setup.evaluations - setup.first_batch) // setup.batch)).copy()
+    sign, best = setup.domain.sign, np.full(setup.bins + PADDING, np.inf)
     if reference is not None:
         best[: setup.bins] = np.where(np.isnan(reference), np.inf, sign * reference).ravel()
     return Checkpoints(
