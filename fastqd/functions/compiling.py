@@ -50,21 +50,19 @@ def jit(function: Any) -> Any:
     return numba.njit(**_OPTIONS)(function)
 
 
-def define(source: str, **names: Any) -> Any:
-    """The function `generated` in this source. Numba can neither pass **keywords nor loop over a mixed tuple."""
-    exec(compile(source, __file__, "exec"), names)
-    return names["generated"]
-
-
 def caller(function: Any, parameters: str, arguments: str, keywords: Mapping[str, str] | None = None) -> Any:
-    """A function of `parameters` that calls the user's with these expressions. It is compiled if that one is."""
+    """A function of `parameters` that calls the user's with these expressions. It is compiled if that one is.
+
+    It is made from source, since Numba cannot pass **keywords.
+    """
     partial = function if isinstance(function, functools.partial) else functools.partial(function)
     leading = {f"argument_{position}": value for position, value in enumerate(partial.args)}
     bound = {f"keyword_{name}": value for name, value in partial.keywords.items()}
     named = {name: f"keyword_{name}" for name in partial.keywords} | dict(keywords or {})
     call = ", ".join([*leading, arguments, *(f"{name}={value}" for name, value in named.items())])
-    generated = define(f"def generated({parameters}): return f({call})", f=partial.func, **leading, **bound)
-    return jit(generated) if is_jitted(partial.func) else generated
+    names: dict[str, Any] = {"f": partial.func, **leading, **bound}
+    exec(compile(f"def generated({parameters}): return f({call})", __file__, "exec"), names)
+    return jit(names["generated"]) if is_jitted(partial.func) else names["generated"]
 
 
 def _compiled_root(copy: Copy, key: str) -> Any:

@@ -1,5 +1,6 @@
 """Users' problems, variations and scores."""
 
+import functools
 import random
 import subprocess
 import threading
@@ -53,12 +54,33 @@ def bowl_with_scipy(x):
         (bowl_with_scipy, {}, True),
     ],
 )
-def test_every_form_of_a_problem_gives_the_built_in_search(function, options, slow, capsys):
+@pytest.mark.parametrize("may_trace", [True, False])
+def test_every_form_of_a_problem_gives_the_built_in_search(function, options, slow, may_trace, capsys, monkeypatch):
+    if not may_trace:
+        monkeypatch.setattr("fastqd.functions.running.tape_of", lambda *_: "this test")
     ours = fastqd.run(small_elites(problem=fastqd.problem(**BOX, **options)(function)))
     assert capsys.readouterr().err.count("runs as Python") == slow
     built_in = fastqd.run(small_elites(problem="sphere"))
     assert np.array_equal(ours.elites.solutions, built_in.elites.solutions)
     np.testing.assert_allclose(ours.grid, built_in.grid, 1e-14)
+
+
+@pytest.mark.parametrize(
+    ("function", "measures", "vectorized"),
+    [
+        (lambda x: (x[2], (int(x[0]), x[1])), 2, False),
+        (lambda x: (x[2], x[0]), 1, False),
+        (lambda x: (x[:, 2], x[:, 0]), 1, True),
+        (lambda x: (x[:, 2], (x[:, 0] > 0, x[:, 1])), 2, True),
+    ],
+)
+def test_numba_takes_measures_that_are_bare_or_of_mixed_types(function, measures, vectorized, capsys, monkeypatch):
+    monkeypatch.setattr("fastqd.functions.running.tape_of", lambda *_: "this test")
+    declare = functools.partial(fastqd.problem, bounds=(-5, 5), measures=[(-5, 5)] * measures, vectorized=vectorized)
+    compiled = fastqd.run(small_elites(problem=declare()(function), bins=(6,) * measures))
+    assert "as Python" not in capsys.readouterr().err
+    plain = fastqd.run(small_elites(problem=declare(compile=False)(function), bins=(6,) * measures))
+    assert compiled.elites.table().equals(plain.elites.table())
 
 
 def noisy(x, rng, noise=1.0):

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import overload
+from numba import literal_unroll, types
+from numba.extending import overload, register_jitable
 
 from fastqd.core.records import Array
-from fastqd.functions.compiling import Adapter, define
+from fastqd.functions.compiling import Adapter
 from fastqd.functions.function import UserFunction
 from fastqd.functions.tapes import Tracing
 from fastqd.kernels.loop import NEXT, Loop, Stage, Step
@@ -33,33 +33,52 @@ def _keep_all(result: Any, objectives: Array, measures: Array, count: int) -> No
     objectives[:count], measures[:, :count] = checked_result("", result, len(measures), count)
 
 
-def _keeper(values: Any, target: str, bare: bool, check: str = "False") -> Any:
-    """Numba's form of `_keep_one` or `_keep_all`, for measures of the type `values`."""
-    if bare or isinstance(values, types.BaseTuple):
-        columns = ["values"] if bare else [f"values[{axis}]" for axis in range(len(values))]
-        check += f" or len(measures) != {len(columns)}"
-        body = "; ".join(f"measures[{axis}, {target}] = {column}" for axis, column in enumerate(columns))
-    else:
-        columns = ["values.T" if isinstance(values, types.Array) else "values"]
-        check += f" or len({columns[0]}) != len(measures)"
-        body = f"for axis in range(len(measures)): measures[axis, {target}] = {columns[0]}[axis]"
-    return define(
-        "def generated(result, objectives, measures, at):\n"
-        "    objective, values = result\n"
-        f"    if {check}: raise ValueError({WRONG_COUNT!r})\n"
-        f"    objectives[{target}] = objective\n"
-        f"    {body}"
-    )
+def _keeper(values: Any, is_bare: bool) -> Any:
+    """Numba's way to store measures of the type `values` for a child, or for a slice of children."""
+
+    def bare(values: Any, measures: Array, at: Any) -> int:
+        measures[0, at] = values
+        return 1
+
+    def mixed(values: Any, measures: Array, at: Any) -> int:
+        axis = 0
+        for value in literal_unroll(values):
+            measures[axis, at] = value
+            axis += 1
+        return axis
+
+    def alike(values: Any, measures: Array, at: Any) -> int:
+        for axis in range(len(values)):
+            measures[axis, at] = values[axis]
+        return len(values)
+
+    return register_jitable(boundscheck=True)(bare if is_bare else mixed if isinstance(values, types.Tuple) else alike)
 
 
-@overload(_keep_one, strict=False)  # type: ignore[untyped-decorator]
-def _compiled_keep_one(result: Any, objectives: Any, measures: Any, at: Any) -> Any:
-    return _keeper(result[1], "at", isinstance(result[1], types.Number | types.Boolean))
+@overload(_keep_one)  # type: ignore[untyped-decorator]
+def _compiled_keep_one(result: Any, objectives: Array, measures: Array, child: int) -> Any:
+    keep = _keeper(result[1], isinstance(result[1], types.Number | types.Boolean))
+
+    def keep_one(result: Any, objectives: Array, measures: Array, child: int) -> None:
+        objectives[child], values = result
+        if keep(values, measures, child) != len(measures):
+            raise ValueError(WRONG_COUNT)
+
+    return keep_one
 
 
-@overload(_keep_all, strict=False)  # type: ignore[untyped-decorator]
-def _compiled_keep_all(result: Any, objectives: Any, measures: Any, at: Any) -> Any:
-    return _keeper(result[1], ":at", isinstance(result[1], types.Array) and result[1].ndim == 1, "len(objective) != at")
+@overload(_keep_all)  # type: ignore[untyped-decorator]
+def _compiled_keep_all(result: Any, objectives: Array, measures: Array, count: int) -> Any:
+    is_array = isinstance(result[1], types.Array)
+    keep = _keeper(result[1], is_array and result[1].ndim == 1)
+    by_measure = register_jitable((lambda values: values.T) if is_array else (lambda values: values))
+
+    def keep_all(result: Any, objectives: Array, measures: Array, count: int) -> None:
+        objectives[:count], values = result
+        if len(result[0]) != count or keep(by_measure(values), measures, slice(0, count)) != len(measures):
+            raise ValueError(WRONG_COUNT)
+
+    return keep_all
 
 
 def _one_by_one(function: Any) -> Stage:
