@@ -92,6 +92,8 @@ def _lead(found: Comparison) -> str:
     if not found.sign and found.better:
         return f"{label} is ahead once failures count"
     finding = f"{label} is {'better' if found.better else 'higher'}"
+    if found.metric == TO_TARGET and not found.better:
+        finding = f"{label} needs more evaluations"
     if found.lean * found.difference <= 0:
         return f"{finding} by rank, though not on average"
     if found.ci_low <= 0 <= found.ci_high:

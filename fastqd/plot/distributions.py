@@ -1,5 +1,7 @@
 """Metrics across conditions: box plots, curves with bands, and Equation 1."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
@@ -36,6 +38,11 @@ def _conditions_down(ax: Axes, labels: list[str], metric: str) -> Axes:
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     return tidy(ax, literal(metric, 60), "", "x")
+
+
+def row_height(labels: Iterable[str], least: float = 0.45) -> float:
+    """The inches that each of these conditions needs down the side, with a line to spare for a remark."""
+    return max(least, 0.17 * max((literal(label).count("\n") + 2 for label in labels), default=0))
 
 
 def _looks(runs: RunTable) -> dict[str, dict[str, object]]:
@@ -100,7 +107,7 @@ def box(
     runs = RunTable(data, reference, target)
     metric, labels = runs.resolve(metric), list(runs.members)
     check_count(len(labels))
-    return draw_boxes(axes(ax, (6.4, 1.2 + 0.45 * len(labels))), runs, metric, labels)
+    return draw_boxes(axes(ax, (6.4, 1.2 + row_height(labels) * len(labels))), runs, metric, labels)
 
 
 def equation_1(data: Data, *, ax: Axes | None = None) -> Axes:
@@ -114,7 +121,7 @@ def equation_1(data: Data, *, ax: Axes | None = None) -> Axes:
     runs = RunTable(data)
     rows, style = summary_of(runs, ["equation_1"]), _looks(runs)
     check_count(len(rows))
-    ax = axes(ax, (6.4, 1.2 + 0.45 * len(rows)))
+    ax = axes(ax, (6.4, 1.2 + row_height(rows["condition"]) * len(rows)))
     colours = [str(style[label]["color"]) for label in rows["condition"]]
     bars = ax.barh(range(len(rows)), rows["mean"].fillna(0), 0.6, color=colours)
     ax.bar_label(bars, ["undefined" if np.isnan(value) else f"{value:.2f}" for value in rows["mean"]], padding=3)

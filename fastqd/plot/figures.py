@@ -57,7 +57,8 @@ def _box(results: Results, options: Options) -> Figure:
     if len(groups) == len(runs.members):
         groups = [list(runs.members)]
     counts = list(map(len, groups))
-    figure = _figure(7.0, 0.5 + 0.45 * len(groups) + sum(counts) * (0.5 if sum(counts) <= 6 else 0.32))
+    row = distributions.row_height(runs.members, 0.5 if sum(counts) <= 6 else 0.32)
+    figure = _figure(7.0, 0.5 + 0.45 * len(groups) + sum(counts) * row)
     panels = figure.subplots(len(groups), squeeze=False, height_ratios=counts)[:, 0]
     for ax, labels in zip(panels, groups, strict=True):
         distributions.draw_boxes(ax, runs, metric, labels)
@@ -162,7 +163,7 @@ def _surface(results: Results, options: Options) -> Figure:
 
 
 def _extremes(results: Results, options: Options) -> Figure:
-    figure = _figure(10.0, 1.0 + 0.45 * len(results.present))
+    figure = _figure(10.0, 1.0 + distributions.row_height(results.labels) * len(results.present))
     for ax, metric in zip(figure.subplots(1, 2, sharey=True), ("test_max", "test_min"), strict=True):
         distributions.box(results, metric, ax=ax)
     return figure
