@@ -1,9 +1,12 @@
 """Traced forms of `math`'s functions and of the built-in ones, which unlike NumPy's have no hook for other types."""
 
 import builtins
+import dis
 import functools
+import inspect
 import math
-from collections.abc import Callable, Iterable
+import types
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,8 @@ from fastqd.tracing.routines.reductions import sort_terms
 from fastqd.tracing.values import Scalar, Traced, TracedArray, is_number, kinds_of, known, scalar, term_of
 
 FORMS: dict[Any, Callable[..., Any]] = {}
+
+_PLAIN_ITERATORS = {type(iter([0])), type(iter((0,))), type(iter(range(0)))}
 
 
 def _define(function: Any, formula: Formula, kind: Any = float) -> None:
@@ -106,11 +111,24 @@ def _sorted(iterable: Iterable[Any], *, key: Any = None, reverse: bool = False) 
     return [scalar(term, kinds) for term in sort_terms(list(map(term_of, values)))[:: -1 if reverse else 1]]
 
 
+def _may_act(values: Iterable[Any]) -> bool:
+    """Whether going through these values may change something: unless they are at hand, or come without a call."""
+    if not isinstance(values, types.GeneratorType) or values.gi_code.co_name != "<genexpr>":
+        return isinstance(values, Iterator)
+    steps = {step.opname for step in dis.get_instructions(values.gi_code)}
+    acts = any(step.startswith(("CALL_F", "CALL_K", "STORE_D", "STORE_G")) for step in steps) or "CALL" in steps
+    source = inspect.getgeneratorlocals(values).get(".0")  # what its `for` goes through
+    is_of_array = getattr(source, "__qualname__", "").startswith(TracedArray.__iter__.__qualname__)
+    return acts or not (is_of_array or type(source) in _PLAIN_ITERATORS)
+
+
 def _any(values: Iterable[Any]) -> Any:
+    """What may change something must not be run past its first true value, so each of its values takes a branch."""
     found: Term = 0.0
+    is_lazy = _may_act(values)
     for value in values:
         charge(1)
-        if type(value) is Scalar:
+        if type(value) is Scalar and not is_lazy:
             found = formulas.either(found, value.term if value.kinds <= TRUTHS else formulas.truth(value.term))
         elif value:
             return True
@@ -118,7 +136,8 @@ def _any(values: Iterable[Any]) -> Any:
 
 
 def _all(values: Iterable[Any]) -> Any:
-    found = _any(np.logical_not(value) if type(value) is Scalar else not value for value in values)
+    denied = (np.logical_not(value) if type(value) is Scalar else not value for value in values)
+    found = _any(denied if _may_act(values) else list(denied))
     return scalar(1.0 - term_of(found), only(bool))
 
 

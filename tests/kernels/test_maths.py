@@ -9,7 +9,7 @@ from scipy import special
 
 from fastqd.kernels import maths, random, variates
 from fastqd.kernels.lanes import load, store
-from fastqd.qd.mutation import choose_genes
+from fastqd.qd.emitters.mutation import choose_genes
 from tests.twins import random as twin
 
 pytestmark = pytest.mark.kernels
