@@ -21,7 +21,8 @@ Evaluating = Generator[Array, tuple[Array, Array], T]  # it yields solutions, an
 TOLERANCE = 0.02  # the error that noise may leave, as a share of the QD-score
 MOST_SAMPLES = 10_000  # of each elite, by default
 _SHARE = 0.1
-_GENES_AT_ONCE = 1 << 22
+_NUMBERS_AT_ONCE = 1 << 22
+_RETRIES = 10  # for an elite none of whose samples is finite
 _SPOT_CHECKS = 3
 _MEDIAN_SPREAD = math.sqrt(math.pi / 2)  # the error of a median of normal numbers, over that of their mean
 
@@ -31,7 +32,7 @@ class Medians(NamedTuple):
     measures: Array
     samples: int  # of each elite
     qd_score: float
-    qd_score_error: float
+    qd_score_error: float  # its standard error and its bias
 
 
 def repeats(evaluate: Evaluate, solutions: Array, objectives: Array, measures: Array) -> bool:
@@ -40,33 +41,43 @@ def repeats(evaluate: Evaluate, solutions: Array, objectives: Array, measures: A
     return nearly_equal(np.column_stack(evaluate(solutions[rows])), np.column_stack([objectives, measures])[rows])
 
 
-def _piece(solutions: Array, apparent: Array, samples: int, sign: float) -> Evaluating[tuple[Array, ...]]:
-    """The median objectives and measures of some elites, and the standard errors of those objectives."""
-    objectives, measures = yield np.repeat(solutions, samples, axis=0)
-    objectives, measures = objectives.reshape(-1, samples), measures.reshape(len(solutions), samples, -1)
-    objectives[~np.isfinite(objectives)] = np.nan
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about elites with no finite sample
-        spread = np.nanstd(objectives if samples > 1 else np.column_stack([objectives, apparent]), axis=1, ddof=1)
-        errors = np.nan_to_num(spread) / math.sqrt(samples) * (_MEDIAN_SPREAD if samples > 2 else 1)
-        # A sample that is not finite counts as the worst, so an elite that mostly fails is discarded.
-        return (
-            np.median(np.where(np.isnan(objectives), -sign * np.inf, objectives), axis=1),
-            np.nanmedian(measures, 1),
-            errors,
-        )
+def _sample(solutions: Array) -> Evaluating[Array]:
+    """A row for each solution: its objective and its measures, or all NaN unless all are finite."""
+    results = np.column_stack((yield solutions))
+    return np.where(np.isfinite(results).all(axis=1, keepdims=True), results, np.nan)
+
+
+def _piece(solutions: Array, apparent: Array, samples: int) -> Evaluating[tuple[Array, Array, float]]:
+    """For some elites: the medians of their finite samples, their objectives' errors, and the variance of the sum.
+
+    An elite's samples come from separate batches, since a vectorised function may draw noise once for a whole batch.
+    """
+    rounds = []
+    for _ in range(samples):
+        rounds.append((yield from _sample(solutions)))
+    results = np.stack(rounds)
+    for _ in range(_RETRIES):  # or a method with more elites, and so fewer samples, would lose more to chance
+        if (lacking := np.isnan(results[:, :, 0]).all(axis=0)).any():
+            results[0, lacking] = yield from _sample(solutions[lacking])
+    objectives = results[:, :, 0] if samples > 1 else np.stack([results[0, :, 0], apparent])
+    scale = (_MEDIAN_SPREAD if samples > 2 else 1) / math.sqrt(samples)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about elites with too few finite samples
+        errors = scale * np.nan_to_num(np.nanstd(objectives, axis=0, ddof=1))
+        totals = np.nansum(objectives - np.nanmean(objectives, axis=0), axis=1)  # these show noise that elites share
+        shared = scale**2 * totals.var(ddof=1) if samples > 1 else 0.0
+        return np.nanmedian(results, axis=0), errors, max(float((errors**2).sum()), shared)
 
 
 def medians(solutions: Array, apparent: Array, samples: int, domain: Domain) -> Evaluating[Medians]:
-    step = max(1, _GENES_AT_ONCE // (samples * solutions.shape[1]))
-    pieces = []
+    step, pieces = max(1, _NUMBERS_AT_ONCE // (samples * (1 + len(domain.measures)))), []
     for first in range(0, len(solutions), step):
-        rows = slice(first, first + step)
-        pieces.append((yield from _piece(solutions[rows], apparent[rows], samples, domain.sign)))
-    objectives, measures, errors = map(np.concatenate, zip(*pieces, strict=True))
+        pieces.append((yield from _piece(solutions[first : first + step], apparent[first : first + step], samples)))
+    results, errors = (np.concatenate([piece[column] for piece in pieces]) for column in (0, 1))
     if domain.worst is None:
-        return Medians(objectives, measures, samples, np.nan, np.nan)
-    margins = domain.sign * (objectives - domain.worst)
-    return Medians(objectives, measures, samples, float(margins[margins > 0].sum()), _qd_score_error(margins, errors))
+        return Medians(results[:, 0], results[:, 1:], samples, np.nan, np.nan)
+    margins = domain.sign * (results[:, 0] - domain.worst)
+    error = math.sqrt(sum(piece[2] for piece in pieces)) + _bias(margins, errors)
+    return Medians(results[:, 0], results[:, 1:], samples, float(margins[margins > 0].sum()), error)
 
 
 def default_medians(solutions: Array, apparent: Array, budget: int, domain: Domain) -> Evaluating[Medians]:
@@ -84,14 +95,14 @@ def samples_needed(samples: float, relative_error: float) -> int:
     return math.ceil(samples * (2 * relative_error / TOLERANCE) ** 2)
 
 
-def _qd_score_error(margins: Array, errors: Array) -> float:
-    """Roughly the error that noise leaves in a QD-score: its standard error, and its bias.
+def _bias(margins: Array, errors: Array) -> float:
+    """Roughly what noise adds to a QD-score.
 
-    A margin below 0 counts as 0, so noise around 0 only ever adds. The bias is what the same noise would add again.
+    A margin below 0 counts as 0, so noise around 0 only ever adds. This is what the same noise would add again.
     """
     noisy = np.isfinite(margins) & (errors > 0)
     margins, errors = margins[noisy], errors[noisy]
     z = np.abs(margins) / errors
     tails = np.array([math.erfc(value) / 2 for value in (z / math.sqrt(2)).tolist()])
     bias = errors * (np.exp(-z * z / 2) / math.sqrt(2 * math.pi) - z * tails)
-    return float(np.sqrt((errors**2).sum()) + bias.sum())
+    return float(bias.sum())

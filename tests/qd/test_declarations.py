@@ -88,6 +88,16 @@ def test_an_elite_with_noisy_measures_goes_to_the_bin_where_it_belongs():
     assert run.coverage < run.apparent_coverage
 
 
+def test_noise_that_a_whole_batch_shares_is_averaged_out_too():
+    @fastqd.problem(**BOX, vectorized=True)
+    def windy(x, rng):
+        return np.full(len(x), rng.normal()), x[:, :2]
+
+    for run in sweep(small_elites(problem=windy, reevaluations=400), 3):
+        assert abs(run.mean) < 0.2
+        assert run.qd_score_error == pytest.approx(36 * 1.25 / 20, rel=0.2)
+
+
 def scaled(ranges):
     """The squared distance to nine tenths of each range, in shares of it."""
     ranges = np.array(ranges, float)
