@@ -36,6 +36,8 @@ Batches = Generator[Array, tuple[Array, Array], None]
 
 def _checked(name: str, value: Any, shape: tuple[int, ...]) -> Array:
     array = floats(value)
+    if array is None and isinstance(value, list | tuple) and any(each is None for each in value):
+        raise InputError(f"{name} must be numbers; give NaN in place of None.")
     if array is None or array.shape not in (shape, shape[:1] if shape[1:] == (1,) else shape):
         raise InputError(f"{name} must be numbers of shape {shape}, not {shown(value if array is None else array)}.")
     return array.reshape(shape)
@@ -169,11 +171,13 @@ class Search:
     def save(self, file: File) -> Results:
         """Add the run to a results file, which may be new, and return all that the file then holds.
 
-        A search that is not done is stored as one whose budget is the evaluations so far.
+        A search that is not done is stored as one whose budget is the evaluations so far, unless it is noisy.
         """
         if self._is_noisy and not self.done:
             raise InputError("A noisy search is scored when it is done, so it cannot be saved before.")
         (condition, record), path = self._so_far(), results_path(file)
+        if not record.numbers["coverage"]:
+            raise InputError("The search has no elite to save: each result was NaN, or its measures were out of range.")
         assets = condition.assets()
         digests = {role: digest_of(values) for role, values in assets.items()}
         run = Finished(dataclasses.replace(condition.describe(), assets=digests), self.seed, record)

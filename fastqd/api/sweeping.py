@@ -11,7 +11,7 @@ from fastqd.core.errors import InputError, RunFailedError
 from fastqd.core.notes import counted, note
 from fastqd.core.parsing import keyword, whole_number
 from fastqd.core.seeds import MAX_SEED, Seeds, one_seed, parse_seeds
-from fastqd.core.settings import Condition, roles_of
+from fastqd.core.settings import Condition, roles_of, split_list
 from fastqd.functions.function import UserFunction
 from fastqd.functions.loading import loading_each_file_once
 from fastqd.functions.sandbox import closing_idle
@@ -58,7 +58,10 @@ def _functions(given: Mapping[str, Any]) -> dict[str, list[UserFunction]]:
     functions: dict[str, list[UserFunction]] = {}
     with loading_each_file_once():
         for key, value in given.items():
-            for item in value if isinstance(value, list | tuple) else filter(None, [value]):
+            listed = value if isinstance(value, list | tuple) else filter(None, [value])
+            for item in (
+                item for each in listed for item in (split_list(each, ",") if isinstance(each, str) else [each])
+            ):
                 members = roles_of(key, loaders[key](item)).values()
                 functions.setdefault(key, []).extend(each for each in members if isinstance(each, UserFunction))
     return functions

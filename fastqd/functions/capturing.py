@@ -2,22 +2,26 @@
 
 import contextlib
 import dataclasses
+import types
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
+
+import numpy as np
 
 from fastqd.core.errors import InputError
 from fastqd.core.notes import note, note_once
 from fastqd.core.records import agree
 from fastqd.core.settings import Condition
 from fastqd.functions.bindings import Bindings, differing, restored
-from fastqd.functions.code import uses_of
 from fastqd.functions.content import Content, innermost
 from fastqd.functions.function import Capture, UserFunction, source_of
+from fastqd.functions.originals import Original
 from fastqd.functions.snapshot import Snapshot
 from fastqd.functions.trials import Probe, first_trial, try_out
 
 Functions = dict[str, UserFunction]  # by role
+_UNCHANGING = types.FunctionType, types.BuiltinFunctionType, types.ModuleType, np.ufunc, type
 
 
 def functions_of(condition: Condition) -> Functions:
@@ -31,15 +35,17 @@ def _obstacle(function: UserFunction, snapshot: Snapshot) -> str:
     if snapshot.native:
         return "it calls a compiled library, which gets a new process for each run"
     if snapshot.shared:
-        return "it holds something that cannot be copied"
+        return "it cannot be copied whole"
+    if {*snapshot.errors.values()} - {"ignore", "warn"}:
+        return "NumPy is set to act on floating-point errors"
     return ""
 
 
 def _not_for_numba(content: Content) -> str:
     if "random" in content.packages:
         return "Numba's version of the module random gives other numbers; draw from an argument rng"
-    if any(uses_of(code).catches for code in content.codes):
-        return "it catches exceptions, which Numba does not raise as Python does"
+    if content.catches:
+        return "it has a `try` or a `with`, and Numba does not raise exceptions as Python does"
     return ""
 
 
@@ -79,7 +85,7 @@ class Capturer:
         self._looped, self._timeout = _looped(functions), timeout
         self._captured: dict[tuple[Any, ...], Functions] = {}
         self._tried: dict[tuple[UserFunction, Probe], UserFunction] = {}
-        self._contents: dict[UserFunction, Content] = {}
+        self._originals: dict[UserFunction, Original] = {}
         self._placed: set[UserFunction] = set()
         self._lookalikes: dict[Hashable, list[tuple[Hashable, UserFunction]]] = defaultdict(list)
 
@@ -93,35 +99,43 @@ class Capturer:
             *((key, id(function.function), repr(function.declaration)) for key, function in functions.items()),
             frozenset((key, id(binding.value)) for key, binding in bindings.items()),
         )
-        if group not in self._captured:
-            with restored(bindings):
+        with restored(bindings):
+            if group not in self._captured:
                 self._captured[group] = self._capture(functions) if functions else {}
-        for key, function in self._captured[group].items():
-            if (function, probe := condition.probe(key)) not in self._tried:
-                self._tried[function, probe] = self._distinguished(self._try(function, probe), function)
-            changes[key] = self._tried[function, probe]
+            probes = {role: (function, condition.probe(role)) for role, function in self._captured[group].items()}
+            for function, probe in probes.values():
+                if (function, probe) not in self._tried:
+                    self._tried[function, probe] = self._distinguished(self._try(function, probe), function)
+        for role, key in probes.items():  # only now is it known whether their snapshot can be copied
+            changes[role] = tried = self._tried[key]
+            tried.obstacle = _obstacle(tried, tried.capture.snapshot)
         return condition.replaced(**changes) if changes else condition
 
     def _capture(self, functions: Functions) -> Functions:
         """One snapshot holds them all, so that they go on sharing what they share."""
-        contents, captured = [Content(function.function) for function in functions.values()], {}
+        roots = {key: function.function for key, function in functions.items()}
+        contents, captured = [Content(root) for root in roots.values()], {}
         with contextlib.ExitStack() as homes:
             for content in contents:
                 homes.enter_context(content.home.entered())
-            snapshot = Snapshot({key: function.function for key, function in functions.items()}, contents)
+            snapshot = Snapshot(roots, contents)
         for (key, function), content in zip(functions.items(), contents, strict=True):
             draws, source = content.draws or "rng" in function.keywords, source_of(innermost(function.function))
-            capture = Capture(snapshot, key, content.parts, source, content.folder, draws, _not_for_numba(content))
-            obstacle = _obstacle(function, snapshot)
-            captured[key] = function.changed(function=None, capture=capture, obstacle=obstacle)
-            self._contents[captured[key]] = content
+            mutable = any(
+                not isinstance(each, _UNCHANGING) and not (type(each) is dict and not each) for each in content.objects
+            )
+            capture = Capture(
+                snapshot, key, content.parts, source, content.folder, draws, _not_for_numba(content), mutable
+            )
+            captured[key] = function.changed(function=None, capture=capture)
+            self._originals[captured[key]] = Original(key, roots, dict(zip(roots, contents, strict=True)), snapshot)
         return captured
 
     def _try(self, function: UserFunction, probe: Probe) -> UserFunction:
-        snapshot, name, content = function.capture.snapshot, function.name, self._contents[function]
-        attempt = try_out if function in self._placed else first_trial
+        snapshot, name, original = function.capture.snapshot, function.name, self._originals[function]
+        arguments, content = (snapshot, function.capture.key, name, probe, self._timeout), original.content
+        trial = try_out(*arguments) if function in self._placed else first_trial(*arguments, original)
         self._placed.add(function)
-        trial = attempt(snapshot, function.capture.key, name, probe, self._timeout)
         if snapshot.stays_here and self._timeout:
             raise InputError(f"{name} works only in this process, so a timeout cannot stop it. {snapshot.advice}")
         if content.generators and not trial.steady:
@@ -137,7 +151,7 @@ class Capturer:
 
     def _distinguished(self, tried: UserFunction, function: UserFunction) -> UserFunction:
         """Functions of the same content are one, unless they differ in results or in what the content leaves out."""
-        content = self._contents[function]
+        content = self._originals[function].content
         hidden = content.folder if content.names_folder else "", frozenset(content.uncopyable)
         lookalikes = self._lookalikes[tried.content, tried.trial.probe]
         for other_hidden, other in lookalikes:

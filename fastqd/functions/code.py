@@ -27,6 +27,7 @@ class Uses(NamedTuple):
     closure: list[tuple[str, ...]]
     imports: list[Import]
     catches: bool  # whether it has an `except`, a `finally` or a `with`
+    texts: list[str]  # its constants
 
 
 def _with_nested(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -40,7 +41,8 @@ def _with_nested(code: types.CodeType) -> Iterator[types.CodeType]:
 def uses_of(code: types.CodeType) -> Uses:
     steps = [step for each in _with_nested(code) for step in dis.get_instructions(each)]
     steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
-    uses = Uses([], [], [], any(step.opname == "PUSH_EXC_INFO" for step in steps))
+    uses = Uses([], [], [], any(step.opname == "PUSH_EXC_INFO" for step in steps), [])
+    uses.texts.extend(each for nested in _with_nested(code) for each in nested.co_consts if isinstance(each, str))
 
     def chain(first: int) -> tuple[str, ...]:
         end = first + 1

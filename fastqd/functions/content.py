@@ -8,6 +8,7 @@ import builtins
 import contextlib
 import copyreg
 import ctypes
+import decimal
 import functools
 import hashlib
 import importlib.util
@@ -18,13 +19,14 @@ import random
 import sys
 import threading
 import types
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
-from fastqd.core.records import text_digest
+from fastqd.core.records import Array, text_digest
 from fastqd.functions.code import Import, normal_form, uses_of
 from fastqd.functions.files import file_digest
 from fastqd.functions.loading import HOME, Home
@@ -39,13 +41,18 @@ SINGLETONS = {
     id(os.environ): "os:environ",
 }
 LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
+CACHED_FUNCTION = type(functools.cache(len))
 C_FUNCTION: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
 
 _PLAIN = {type(None), type(...), type(NotImplemented), bool, int, float, complex, bytes, range}
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _UNSEEDED = 2**96  # NumPy seeds a generator with 128 random bits, unless it is given a number
 # With these, code can reach any global of its module without naming it.
-_DYNAMIC = {"globals", "eval", "exec", "__import__", "importlib", "import_module", "pickle", "joblib"}
+_DYNAMIC = {"globals", "eval", "exec"}
+_FINDING_CODE = {"pickle", "joblib"}  # and with these, any of its classes and functions
+_USUAL_ERRORS = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
+# Files of these kinds are often a function's own output, and Python's `open`, which is watched, reads and writes them.
+_WATCHED_SUFFIXES = {".log", ".out", ".txt", ".csv", ".tsv", ".json", ".jsonl", ".npy", ".npz", ".pkl", ".py"}
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__static_attributes__"}
 _BOOKKEEPING |= {"__annotations__", "__annotate_func__", "__annotations_cache__", "__slotnames__", "_abc_impl"}
 _BOOKKEEPING |= {"__dataclass_fields__", "__dataclass_params__", "__orig_bases__", "__parameters__"}
@@ -57,13 +64,29 @@ _HARMLESS |= {"typing", "types", "reprlib", "thread", "heapq", "bisect"}
 
 def innermost(function: Any) -> Any:
     """The plain function behind a partial, a method, a decorator, a callable object or a class, if there is one."""
-    function = inspect.unwrap(function)
+    with contextlib.suppress(LookupError):  # from an object that looks attributes up as keys
+        function = inspect.unwrap(function)
     if isinstance(function, functools.partial):
         return innermost(function.func)
     if inspect.ismethod(function):
         return innermost(function.__func__)
     method = function.__init__ if inspect.isclass(function) else type(function).__call__
     return innermost(method) if inspect.isfunction(method) else function
+
+
+def _is_bookkeeping(name: str) -> bool:
+    """Whether a class's attribute says nothing new. What pydantic derives from the fields holds addresses."""
+    return name in _BOOKKEEPING or (name.startswith(("__pydantic_", "__signature__")) and name != "__pydantic_fields__")
+
+
+def owner_of(array: Array) -> Array:
+    """The array whose memory this one is, or is a view of."""
+    return owner_of(array.base) if type(array.base) is np.ndarray else array
+
+
+def offset_of(array: Array) -> int:
+    """In bytes, from the start of its owner."""
+    return int(array.__array_interface__["data"][0] - owner_of(array).__array_interface__["data"][0])
 
 
 def is_jitted(value: Any) -> bool:
@@ -80,7 +103,9 @@ class Content:
         self.globals: dict[tuple[int, str], Namespace] = {}
         self.namespaces: dict[int, Namespace] = {}
         self.codes: list[types.CodeType] = []
-        self.classes: set[int] = set()  # the ids of the user's own
+        self.classes: dict[int, type] = {}  # the user's own, by id
+        self.arrays: dict[int, list[Array]] = defaultdict(list)  # by the id of the one that owns their memory
+        self.texts: set[str] = set()
         self.packages: set[str] = set()  # the installed ones that it uses
         self.uncopyable: dict[int, Any] = {}
         self.generators: list[str] = []  # the parts that hold a random generator
@@ -100,6 +125,28 @@ class Content:
         self._part = ""
         with self.home.entered():
             self._add_part("its code", function)
+        if (errors := np.geterr()) != _USUAL_ERRORS:
+            self.parts["NumPy's handling of errors"] = text_digest(repr(errors))
+        if "decimal" in self.packages:
+            self.parts["the decimal context"] = text_digest(
+                f"{decimal.getcontext().prec} {decimal.getcontext().rounding}"
+            )
+
+    @property
+    def objects(self) -> list[Any]:
+        """All that it reaches, apart from numbers, texts and tuples."""
+        return [value for _, value in self._seen.values()]
+
+    @property
+    def catches(self) -> bool:
+        return any(uses_of(code).catches for code in self.codes)
+
+    def named_files(self) -> list[str]:
+        """The files that it names, and that a library such as h5py or SQLite may read without Python's `open`."""
+        constants = (each for code in self.codes for each in uses_of(code).texts)
+        names = [] if self.self_contained else [text for text in {*self.texts, *constants} if len(text) < 1000]
+        paths = {os.path.abspath(os.path.join(folder, name)) for name in names for folder in ("", self.folder)}
+        return sorted(p for p in paths if os.path.isfile(p) and Path(p).suffix.lower() not in _WATCHED_SUFFIXES)
 
     @property
     def digest(self) -> str:
@@ -147,11 +194,12 @@ class Content:
             return f"module {value.__name__}"
         return value
 
-    def _add_module(self, namespace: Namespace) -> None:
+    def _add_module(self, namespace: Namespace, kind: Any = object) -> None:
+        """Add all its globals of this kind."""
         self.namespaces[id(namespace)] = namespace
-        if (id(namespace), "*") not in self._followed:
-            self._followed.add((id(namespace), "*"))
-            for name in [name for name in namespace if not name.startswith("__")]:
+        if (id(namespace), repr(kind)) not in self._followed:
+            self._followed.add((id(namespace), repr(kind)))
+            for name in [name for name, each in namespace.items() if isinstance(each, kind) and name[:2] != "__"]:
                 self._follow(namespace, (name,))
 
     def _follow(self, namespace: Namespace, chain: tuple[str, ...]) -> None:
@@ -163,7 +211,7 @@ class Content:
 
     def _follow_attributes(self, value: Any, attributes: tuple[str, ...]) -> None:
         if not inspect.ismodule(value):
-            self.draws |= id(getattr(value, "__self__", None)) in SINGLETONS
+            self.draws |= inspect.isroutine(value) and id(getattr(value, "__self__", None)) in SINGLETONS
         elif not self.owns(vars(value)):
             self._add_package(value.__name__)
             self.draws |= not attributes and value in (np.random, random)
@@ -226,9 +274,9 @@ class Content:
         self._calling.append(function)
         for chain in uses.globals:
             self._follow(namespace, chain)
-            if chain[0] in _DYNAMIC:
+            if chain[0] in _DYNAMIC | _FINDING_CODE:
                 self.packages.add(chain[0])
-                self._add_module(namespace)
+                self._add_module(namespace, object if chain[0] in _DYNAMIC else type | types.FunctionType)
         for name, *attributes in uses.closure:
             self.recursive |= any(cells.get(name) is caller for caller in self._calling)
             self._follow_attributes(cells.get(name), tuple(attributes))
@@ -247,13 +295,14 @@ class Content:
         if is_built_in or (module and not self.owns(vars(module))):
             yield from self._named(kind.__module__, kind.__qualname__)
             return
-        self.classes.add(id(kind))
-        members = {name: value for name, value in vars(kind).items() if name not in _BOOKKEEPING}
+        self.classes[id(kind)] = kind
+        members = {name: value for name, value in vars(kind).items() if not _is_bookkeeping(name)}
         self._add_part(kind.__name__, (type(kind), kind.__bases__, members))
         yield f"class {kind.__name__}"
 
     def _text(self, text: str) -> str:
         """A path into the function's own folder stays the same when that folder is copied or moved."""
+        self.texts.add(text)
         if len(self.folder) > 3 and (text == self.folder or text.startswith(self.folder + os.sep)):
             self.names_folder = True
             return f"own folder {text.removeprefix(self.folder)!r}"
@@ -298,6 +347,11 @@ class Content:
         elif (kind in (np.ndarray, np.memmap) or isinstance(value, np.generic)) and not value.dtype.hasobject:
             yield f"{kind.__name__} {value.dtype.descr} {value.shape} {value.flags.f_contiguous}"
             yield hashlib.sha256(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data).digest()
+            if kind is np.ndarray:
+                if sharing := self.arrays[id(owner_of(value))]:
+                    number, _ = self._seen[id(sharing[0])]
+                    yield f"{offset_of(value) - offset_of(sharing[0])} {value.strides} from {number}"
+                sharing.append(value)
         elif inspect.isfunction(value):
             yield from self._function(value)
         elif inspect.isclass(value):

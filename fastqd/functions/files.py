@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fastqd.functions.origins import is_users
@@ -75,6 +75,12 @@ class Watch:
         elif is_users(path) and not path.startswith(_SYSTEM) and _is_for_data(sys._getframe(2)):
             self._read.setdefault(path, _version_of(path))
 
+    def may_read(self, paths: Sequence[str]) -> None:
+        """Take these for data too, unless they change."""
+        for path in filter(is_users, paths):
+            if not path.startswith(_SYSTEM):
+                self._read.setdefault(path, _version_of(path))
+
     def data(self, known: frozenset[str] = frozenset()) -> dict[str, str]:
         """The digests of the files that it read, by path.
 
@@ -92,6 +98,8 @@ class Watch:
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and (watch := getattr(_current, "watch", None)) and not isinstance(arguments[0], int):
         watch.opened(os.path.abspath(os.fsdecode(arguments[0])), bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
+    elif event == "sqlite3.connect" and (watch := getattr(_current, "watch", None)):
+        watch.may_read([os.path.abspath(os.fsdecode(arguments[0]))])
 
 
 _listen = functools.cache(lambda: sys.addaudithook(_audit))

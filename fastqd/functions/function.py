@@ -34,6 +34,7 @@ class Capture:
     folder: str
     draws: bool  # whether it takes `rng`, or can draw from `np.random` or `random`
     not_for_numba: str  # a reason not to try compiling it, if there is one
+    mutable: bool  # whether it reaches something that a loop could have changed in place
 
 
 def parameter_name(text: str) -> str:

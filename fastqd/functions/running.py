@@ -88,15 +88,14 @@ class Users:
             for user in plain if plain[0].capture.snapshot.stays_here else ():
                 _check_unchanged(user)
             copy, self._generators = plain[0].capture.snapshot.copy(), GlobalGenerators(seed)
-            self.plain, self._home = copy.roots, copy.home
+            self.plain, self._copy = copy.roots, copy
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             if self.plain:
-                for context in (watching(self.watch), self._home.entered(), self._generators.in_use()):
+                for context in (watching(self.watch), self._copy.entered(), self._generators.in_use()):
                     stack.enter_context(context)
-                stack.enter_context(np.errstate(all="ignore"))
             yield
 
     def step(self, role: str, *states: Any, stage: Stage | None = None) -> Step:

@@ -8,6 +8,8 @@ import builtins
 import contextlib
 import contextvars
 import ctypes
+import decimal
+import enum
 import functools
 import io
 import linecache
@@ -19,19 +21,31 @@ import platform
 import sys
 import types
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from fastqd.functions.code import uses_of
-from fastqd.functions.content import LOCKS, SINGLETONS, Content, Namespace, is_jitted, is_output_file, library_of
+from fastqd.functions.content import (
+    CACHED_FUNCTION,
+    LOCKS,
+    SINGLETONS,
+    Content,
+    Namespace,
+    is_jitted,
+    is_output_file,
+    library_of,
+    offset_of,
+    owner_of,
+)
 from fastqd.functions.loading import Home, run_file
 from fastqd.functions.origins import is_users_module, location_of
 
-_CACHED_FUNCTION = type(functools.cache(len))
 _FUNCTION_ATTRIBUTES = ("__defaults__", "__kwdefaults__", "__dict__", "__name__", "__qualname__", "__module__")
 
 
@@ -43,11 +57,20 @@ class Copy:
     functions: list[types.FunctionType] = field(default_factory=list)  # all the user's, helpers and methods too
     modules: list[types.ModuleType] = field(default_factory=list)
     home: Home = field(default_factory=lambda: Home([]))  # there imports and `pickle` find its modules by name
-    imports_late: bool = True  # whether a function has an `import` of its own
+    errors: dict[str, Any] = field(default_factory=dict)  # as for `np.errstate`
+    decimals: decimal.Context | None = None
+    unjitted: bool = False  # whether helpers that the user has compiled are plain functions again
 
-    def imports(self) -> contextlib.AbstractContextManager[None]:
-        """All that code which calls no library needs of its home. That is slow to enter."""
-        return self.home.entered() if self.imports_late else contextlib.nullcontext()
+    @contextlib.contextmanager
+    def entered(self, home: bool = True) -> Iterator[None]:
+        """Where the functions work as the originals did. Code that imports nothing does without its slow `home`."""
+        needs_home = home or any(uses_of(function.__code__).imports for function in self.functions)
+        with (
+            self.home.entered() if needs_home else contextlib.nullcontext(),
+            np.errstate(**self.errors),
+            decimal.localcontext(self.decimals),
+        ):
+            yield
 
 
 _building: contextvars.ContextVar[Copy] = contextvars.ContextVar("building")
@@ -89,6 +112,15 @@ def _new_cell() -> types.CellType:
     return types.CellType()
 
 
+def _new_dispatcher(make: Any, arguments: tuple[Any, ...], plain: Any) -> Any:
+    """All the copies in a process share one dispatcher, so a copy that is to be changed must do without."""
+    return plain if _building.get().unjitted else make(*arguments)
+
+
+def _new_view(owner: Any, offset: int, shape: Any, dtype: Any, strides: Any) -> Any:
+    return np.ndarray(shape, dtype, owner.reshape(-1, order="A"), offset, strides)
+
+
 def _new_cache(function: Any, options: dict[str, Any]) -> Any:
     return functools.lru_cache(**options)(function)
 
@@ -120,6 +152,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.lines: dict[str, list[str]] = {}  # for tracebacks on another machine
         self.classes = {each for content in contents for each in content.classes}
         self.shared = shared
+        owners = Counter(owner for content in contents for owner, arrays in content.arrays.items() for _ in arrays)
+        self.viewed = {owner for owner, count in owners.items() if count > 1}
         self.modules = {
             key: _Call(_new_module, str(namespace.get("__name__")), _module_attributes(namespace))
             for content in contents
@@ -151,15 +185,21 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # Given the tracking id, the last argument but one, cloudpickle would return the original class.
             make, arguments, *rest = cloudpickle.cloudpickle._dynamic_class_reduce(value)
             return make, (*arguments[:-2], None, arguments[-1]), *rest
-        if isinstance(value, _CACHED_FUNCTION) and id(getattr(value.__wrapped__, "__globals__", 0)) in self.modules:
+        if isinstance(value, CACHED_FUNCTION) and id(getattr(value.__wrapped__, "__globals__", 0)) in self.modules:
             return _new_cache, (value.__wrapped__, value.cache_parameters())
         if is_jitted(value):
             from fastqd.kernels.hooks.dispatchers import recipe_of
 
-            return recipe_of(value, uuid.uuid4().hex)
+            return _new_dispatcher, (*recipe_of(value, uuid.uuid4().hex), value.py_func)
         return None
 
     def _resource_recipe(self, value: Any) -> Any:
+        if type(value) is np.ndarray and (owner := owner_of(value)) is not value and id(owner) in self.viewed:
+            return (
+                (_new_view, (owner, offset_of(value), value.shape, value.dtype, value.strides))
+                if owner.flags.forc
+                else None
+            )
         if id(value) in SINGLETONS:
             return pkgutil.resolve_name, (SINGLETONS[id(value)],)
         if isinstance(value, types.BuiltinMethodType) and id(value.__self__) in SINGLETONS:
@@ -186,6 +226,10 @@ def _module_attributes(namespace: Namespace) -> dict[str, Any]:
     return attributes | ({"__path__": list(namespace["__path__"])} if "__path__" in namespace else {})
 
 
+def _own_attributes(member: enum.Enum) -> dict[str, Any]:
+    return {name: value for name, value in vars(member).items() if not (name[0] == name[-1] == "_")}
+
+
 class _Unpickler(pickle.Unpickler):
     shared: Mapping[int, Any]
 
@@ -208,36 +252,54 @@ class Snapshot:
         self._process = os.getpid(), platform.node()
         # What cannot be copied is shared by all copies, which then work in this process alone.
         self.shared = {key: value for content in contents for key, value in content.uncopyable.items()}
+        self.named_files = sorted({path for content in contents for path in content.named_files()})
+        # A warning is only noise, unless the code can catch it.
+        is_silent = not any(content.catches for content in contents)
+        self.errors: dict[str, Any] = {
+            kind: "ignore" if is_silent and how == "warn" else how for kind, how in np.geterr().items()
+        }
+        self._decimals = decimal.getcontext().copy()
+        self._modules: dict[str, types.ModuleType] = {}  # the originals, if no copy works
+        self.stays_here = bool(self.shared)
         try:
             self._pack(roots, contents)
             self.copy()
         except Exception:
-            self.shared, self.self_contained = {id(root): root for root in roots.values()}, False
-            self._pack(roots, [])
-        self.stays_here = bool(self.shared)
+            self.share_originals(roots, contents)
+
+    def share_originals(self, roots: Mapping[str, Any], contents: list[Content]) -> None:
+        """From now on a copy holds the user's functions themselves."""
+        self.shared, self.self_contained = {id(root): root for root in roots.values()}, False
+        self._modules = {name: module for content in contents for name, module in content.home.modules.items()}
+        self.stays_here, self.scripts = True, ()
+        self._pack(roots, [])
 
     @property
     def advice(self) -> str:
         """What would let the functions run in other processes."""
         held = [type(value).__name__ for value in self.shared.values() if not callable(value)]
-        what = f"Its {held[0]} cannot be copied" if held else "No copy of it works in another process"
-        return f"{what}; set that up inside the function, or in a helper with functools.cache."
+        what = f"Its {held[0]} cannot be copied" if held else "A copy of it does not give what it gives"
+        return f"{what}; let the function set up all that it needs, as in a cached helper that only it calls."
 
     def _pack(self, roots: Mapping[str, Any], contents: list[Content]) -> None:
         stream = io.BytesIO()
         pickler = _Pickler(stream, contents, self.shared)
         reached = {key: namespace for content in contents for key, namespace in content.globals.items()}
         assignments = [_Call(setattr, pickler.modules[key], name, each[name]) for (key, name), each in reached.items()]
+        # cloudpickle leaves out the attributes of an enumeration's members.
+        kinds = [kind for content in contents for kind in content.classes.values() if issubclass(kind, enum.Enum)]
+        assignments[:0] = [_Call(_set_attributes, each, _own_attributes(each)) for kind in kinds for each in kind]
         pickler.dump((list(pickler.modules.values()), assignments, dict(roots)))
         self._payload, self._lines = stream.getvalue(), pickler.lines
 
-    def copy(self) -> Copy:
+    def copy(self, unjitted: bool = False) -> Copy:
         for script in self.scripts if self._process != (os.getpid(), platform.node()) else ():
             _run_once(script)
         for name, lines in self._lines.items():
             if not os.path.exists(name):
                 linecache.cache[name] = (0, None, lines, name)
-        copy, unpickler = Copy(), _Unpickler(io.BytesIO(self._payload))
+        copy = Copy(errors=self.errors, decimals=self._decimals, unjitted=unjitted)
+        unpickler = _Unpickler(io.BytesIO(self._payload))
         unpickler.shared, token = self.shared, _building.set(copy)
         try:
             with Home(self.folders[:]).entered() if self.native else contextlib.nullcontext():
@@ -245,13 +307,12 @@ class Snapshot:
         finally:
             _building.reset(token)
         named = {each.__name__: each for each in copy.modules if location_of(vars(each)) or each.__name__ == "__main__"}
-        copy.home = Home(self.folders[:], named)
-        copy.imports_late = any(uses_of(function.__code__).imports for function in copy.functions)
+        copy.home = Home(self.folders[:], named | self._modules)
         return copy
 
     @contextlib.contextmanager
-    def opened(self) -> Iterator[Copy]:
+    def opened(self, unjitted: bool = False) -> Iterator[Copy]:
         """A copy whose modules stand in for the user's."""
-        copy = self.copy()
-        with copy.home.entered():
+        copy = self.copy(unjitted)
+        with copy.entered():
             yield copy

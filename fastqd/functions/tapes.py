@@ -30,7 +30,7 @@ _outcomes: dict[Hashable, Tape | str] = {}
 
 def _trace(user: UserFunction, tracing: Tracing) -> Tape | str:
     options = {"vectorized": tracing.vectorized, "takes_rng": "rng" in user.keywords}
-    with user.capture.snapshot.opened() as copy:
+    with user.capture.snapshot.opened(unjitted=True) as copy:
         tape = trace(copy.roots[user.capture.key], copy.modules, tracing.dimension, tracing.parameters, **options)
     if isinstance(tape, Untraceable):
         return str(dataclasses.replace(tape, file=Path(tape.file).name)).removesuffix(".")

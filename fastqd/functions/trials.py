@@ -17,11 +17,14 @@ from fastqd.core.errors import WorkerError
 from fastqd.core.records import Probes, Record, agree, text_digest
 from fastqd.functions import sandbox
 from fastqd.functions.files import watching
+from fastqd.functions.originals import Original
 from fastqd.functions.seeding import GlobalGenerators, legacy_seed
 from fastqd.functions.snapshot import Snapshot
 from fastqd.functions.tracebacks import one_line
 
-_FEWEST_CHECKS, _CHECKING_SECONDS = 3, 0.02  # a quick function is tried on more stored elites than a slow one
+# A quick function is tried on more inputs than a slow one, both against its original and against stored elites.
+_FEWEST_CHECKS, _CHECKING_SECONDS = 3, 0.02
+_COMPARISONS, _QUICK_SECONDS = 32, 0.002
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Trial:
     steady: bool = True  # whether a second call gives what the first did
     repeatable: bool = True  # whether a second copy gives what the first did
     files: dict[str, str] = field(default_factory=dict)  # the digests of the data files that it read, by path
+    seconds: float = 0.0  # for a call
     died: bool = False
 
 
@@ -68,7 +72,7 @@ def shown(value: Any) -> str:
 
 def probe_results(function: Any, name: str, probe: Probe, indices: list[int]) -> Probes:
     results: Probes = []
-    with GlobalGenerators(0).in_use(), np.errstate(all="ignore"):
+    with GlobalGenerators(0).in_use():
         if "numba" in sys.modules:  # the function may have compiled helpers
             from fastqd.kernels.random import seed_numba
 
@@ -90,11 +94,13 @@ def results_of_a_copy(snapshot: Snapshot, key: str, name: str, probe: Probe, ind
 
 def _try_here(snapshot: Snapshot, key: str, name: str, probe: Probe) -> Trial:
     with watching() as watch, snapshot.opened() as copy:
+        watch.may_read(snapshot.named_files)
+        began = time.perf_counter()
         *results, again = probe_results(copy.roots[key], name, probe, [*range(probe.count), 0])
-        files = watch.data()
+        seconds, files = (time.perf_counter() - began) / (probe.count + 1), watch.data()
     steady = agree(results[:1], [again])
     repeatable = steady or agree(results[:1], results_of_a_copy(snapshot, key, name, probe, [0]))
-    return Trial(probe, results, steady, repeatable, files)
+    return Trial(probe, results, steady, repeatable, files, seconds)
 
 
 def safely(snapshot: Snapshot, timeout: float, function: Any, *arguments: Any) -> Any:
@@ -123,13 +129,33 @@ def try_out(snapshot: Snapshot, key: str, name: str, probe: Probe, timeout: floa
     return trial if trial.repeatable else dataclasses.replace(trial, results=[[]] * probe.count)
 
 
-def first_trial(snapshot: Snapshot, key: str, name: str, probe: Probe, timeout: float) -> Trial:
-    """Also find out where the function gives what it gives in this process, and tell the snapshot.
+def first_trial(snapshot: Snapshot, key: str, name: str, probe: Probe, timeout: float, original: Original) -> Trial:
+    """Also find out where a copy gives what the original does, and tell the snapshot.
 
     A script may have set up a library, say by registering an environment, and no copy carries that. A sandbox
-    then runs the function's file first. If that does not help either, the function stays in this process.
+    then runs the function's file first. If that does not help either, the function stays in this process. If no copy
+    is true to it even there, as when it counts on a cache that has been filled, runs call the original itself.
     """
-    if snapshot.self_contained or snapshot.stays_here:
+    trial = None if snapshot.stays_here else _trial_elsewhere(snapshot, key, name, probe, timeout)
+    if trial and (trial.died or not trial.repeatable or snapshot.native):
+        return trial
+    if trial is None:
+        snapshot.stays_here = True
+        trial = try_out(snapshot, key, name, probe, timeout)
+    if trial.repeatable and not (snapshot.native or original.is_shared):
+        is_quick = trial.seconds < _QUICK_SECONDS
+        indices = list(range(_COMPARISONS if is_quick else 1))
+        with original.lent() as function, np.errstate(**snapshot.errors):
+            wanted = probe_results(function, name, probe, indices)
+        if not agree(wanted, results_of_a_copy(snapshot, key, name, probe, indices) if is_quick else trial.results):
+            original.share()
+            return try_out(snapshot, key, name, probe, timeout)
+    return trial
+
+
+def _trial_elsewhere(snapshot: Snapshot, key: str, name: str, probe: Probe, timeout: float) -> Trial | None:
+    """The trial in any process, unless none other gives what this one does."""
+    if snapshot.self_contained:
         return try_out(snapshot, key, name, probe, timeout)
     trial, here = None, None
     for scripts in dict.fromkeys([snapshot.scripts, snapshot.safe_scripts]):
@@ -143,10 +169,7 @@ def first_trial(snapshot: Snapshot, key: str, name: str, probe: Probe, timeout: 
             if agree(trial.results[:1], here):
                 return trial
     snapshot.scripts = ()
-    if trial and trial.died:
-        return trial
-    snapshot.stays_here = True
-    return try_out(snapshot, key, name, probe, timeout)
+    return trial if trial and trial.died else None
 
 
 def _first_disagreement(snapshot: Snapshot, key: str, name: str, probe: Probe, stored: Probes) -> Probes:

@@ -1,6 +1,5 @@
 """The settings of the MAP-Elites engine that belong to no one part, and the choice of parts."""
 
-import inspect
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar
@@ -22,7 +21,7 @@ from fastqd.qd.arguments import SUPPLIED, parameters_of
 from fastqd.qd.domain import MAX_DIMENSION, Domain
 from fastqd.qd.emitters import EMITTERS
 from fastqd.qd.emitters.mix import Mix
-from fastqd.qd.emitters.own import EmitterClass, HostedEmitter, Variation
+from fastqd.qd.emitters.own import EmitterClass, HostedEmitter, Variation, class_of
 from fastqd.qd.losses import remarks
 from fastqd.qd.parts import Emitter, Problem, Recipe
 from fastqd.qd.problems import PROBLEMS
@@ -59,7 +58,7 @@ def _problem(value: Any) -> ProblemFunction | Domain | str:
 
 def _emitter(value: Any) -> UserFunction | str:
     value = import_object(value) if _is_reference(value) else value
-    if inspect.isclass(value):
+    if class_of(value):
         return EmitterClass(value)
     if hasattr(value, "ask"):
         raise InputError(f"Give the class {type(value).__name__} and not an instance, as each run makes its own.")

@@ -64,6 +64,8 @@ class Elites:
         Example:
             run.elites.nearest([0.3, 0.7]).solution
         """
+        if not len(self.objectives):
+            raise InputError("The archive has no elites.")
         low, high = self.ranges.T
         places = (self.bins + 0.5) / self.shape if self.measures is None else (self.measures - low) / (high - low)
         row = int(np.linalg.norm(places - (self._point(measures) - low) / (high - low), axis=1).argmin())

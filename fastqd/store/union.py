@@ -157,7 +157,7 @@ class Union:
         first = next(each for each, rows in zip(self.sources, self.rows, strict=True) if row in rows)
         return InputError(
             f"{first.name} and {source.name} hold different results for seed {self.runs['seed'][row]} of "
-            f"{labels_of(self.conditions)[self.runs['condition'][row]]}, in {name}; replay them to see which is right."
+            f"{labels_of(self.conditions)[self.runs['condition'][row]]}, in {name}; only one of them can be kept."
         )
 
     def find(self, earlier: "Union", rows: Array) -> Array:

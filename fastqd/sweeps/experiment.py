@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,7 @@ def _values(key: str, value: Any) -> list[Any]:
     values = value if isinstance(value, list) else [value]
     if not values or "" in values:
         raise InputError(f"{key} has an empty value; give one, or leave the setting out.")
-    return list({repr(each): each for each in values}.values())
+    return values
 
 
 def choices_of(engine: type[Condition], settings: Mapping[str, Any]) -> Choices:
@@ -77,6 +77,12 @@ def _condition(engine: type[Condition], name: str, values: dict[str, Any]) -> Co
     return engine(name=name, **values, **({"params": parameters} if parameters else {}))
 
 
+def _as_typed(condition: Condition) -> Hashable:
+    """Equal for conditions that a list has made twice, as from 1000,1e3."""
+    stored = [id(getattr(value, "function", value)) for value in condition.stored().values()]
+    return condition.name, repr(condition.applicable()), *stored
+
+
 def expand(engine: type[Condition], grids: Mapping[str, Choices]) -> list[Condition]:
     """Every combination in each named grid. An unnamed grid has the name ""."""
     count = sum(math.prod(map(len, choices.values())) for choices in grids.values())
@@ -89,7 +95,7 @@ def expand(engine: type[Condition], grids: Mapping[str, Choices]) -> list[Condit
     for key in dict.fromkeys(key for choices in grids.values() for key in choices if key in engine.declared()):
         if not any(condition.applies(key) for condition in conditions):
             note(f"The setting {key} applies to none of these conditions, so it has no effect.")
-    return conditions
+    return list({_as_typed(condition): condition for condition in conditions}.values())
 
 
 def _normal(table: Any, known: list[str]) -> dict[str, Any]:

@@ -60,13 +60,15 @@ def _distinct(given: list[Condition], timeout: float) -> list[tuple[Condition, D
         if condition.engine != given[0].engine:
             raise InputError("A sweep runs one engine; sweep the AntGP and the MapElites conditions into two files.")
     found: dict[str, tuple[Condition, Condition, Description]] = {}
-    for condition, captured in zip(given, capture_all(given, timeout), strict=True):
+    for position, (condition, captured) in enumerate(zip(given, capture_all(given, timeout), strict=True)):
         description = captured.describe()
         first, _, known = found.setdefault(description.id, (condition, captured, description))
-        if (functions := functions_of(condition)) and _made_alike(first, condition):
+        changeable = [each.name for each in functions_of(captured).values() if each.capture.mutable or each.trial.files]
+        if changeable and _made_alike(first, condition):
             raise InputError(
-                f"Two of these conditions have the same settings and the same {' and '.join(functions)}. If a loop "
-                "changed a list, an array or a file in between, both see its last state; use a parameter instead."
+                f"Conditions {given.index(first) + 1} and {position + 1} have the same settings and the same "
+                f"{changeable[0]}; leave one out. If a loop changed a list, an array or a file in between, both see "
+                "its last state; use a parameter instead."
             )
         if (known.name, known.settings) != (description.name, description.settings):
             one, other = labels_of([known, description])

@@ -27,6 +27,11 @@ from fastqd.sweeps.versions import Versions, facts_of, what_changed
 Functions = Mapping[str, Sequence[UserFunction]]  # by setting: those that the user has given
 
 
+def _lacking(description: Description, role: str) -> InputError:
+    name, key = description.name_in(role), role.partition(".")[0]
+    return InputError(f"These runs used your {key} {name}; give it again with --{key} FILE.py:{name}.")
+
+
 def _unless_revised(condition: Condition, description: Description) -> Condition:
     then = {"the engine": description.revision} | description.facts.get("revisions", {})
     now = {"the engine": condition.revision} | condition.revisions()
@@ -61,12 +66,12 @@ class Restorer:
         """The given functions that may be the stored one, with those of its name first."""
         name, key = description.name_in(role), role.partition(".")[0]
         if not self.functions.get(key):
-            raise InputError(f"These runs used your {key} {name}; give it again with --{key} FILE.py:{name}.")
+            raise _lacking(description, role)
         candidates = sorted(self.functions[key], key=lambda function: function.name != name)
         if facts_of(description, role):
             return candidates
         if candidates[0].name != name:
-            raise InputError(f"These runs used your {key} {name}, and none of that name is given.")
+            raise _lacking(description, role)
         return candidates[:1]
 
     def _settings(self, description: Description) -> dict[str, Any]:
@@ -121,6 +126,9 @@ class Restorer:
                 }
                 untraced = {role: each.changed(may_trace=False) for role, each in older.items()}  # as they ran then
                 return condition.replaced(**untraced) if as_stored else condition
+        for role in keys:
+            if self._candidates(description, role)[0].name != description.name_in(role):
+                raise _lacking(description, role)
         raise errors[0]
 
 

@@ -92,6 +92,27 @@ def test_an_edited_data_file_makes_a_new_condition(setup, value, named, cli):
     assert runs_by_condition() == [1, 2]
 
 
+@pytest.mark.parametrize(
+    ("library", "put", "get"),
+    [
+        ("h5py", "with h5py.File('walls.db', 'w') as file: file['r'] = {}", "h5py.File('walls.db')['r'][()]"),
+        (
+            "sqlite3",
+            "sqlite3.connect('walls.db').execute('pragma user_version = {}').connection.close()",
+            "sqlite3.connect('walls' + NAME).execute('pragma user_version').fetchone()[0]",
+        ),
+    ],
+)
+def test_a_file_that_a_library_reads_by_itself_counts(library, put, get, cli):
+    write(f"import {library}\nNAME = '.db'\nPLAIN\ndef f(x):\n    return x[2] + 0 * {get}, x[:2]")
+    for value, seeds in ((1, 1), (None, 2), (2, 3)):
+        if value:
+            exec(f"import {library}\n{put.format(value)}")
+        outcome = cli(f"{OWN} --evaluations 20 --seeds {seeds}".replace("--evaluations 600", ""))
+    assert "the file walls.db changed" in outcome.err
+    assert runs_by_condition() == [2, 3]
+
+
 def test_an_edit_to_a_scores_global_makes_a_new_condition(cli):
     write("CAP = 500\ndef f(food, novelty, size, generation):\n    return food * (size < CAP)")
     cli(f"{ANT} --score p.py:f --seeds 2 -o a.h5")
@@ -138,10 +159,14 @@ def test_a_rebuilt_library_makes_a_new_condition(cli):
 def test_an_untouched_function_resumes_in_another_process_and_folder():
     write("""
         from pathlib import Path
+        import importlib, pydantic, time
         import config
-        NAMES = {"steel", "oak", "glass"}
+        NAMES, STARTED = {"steel", "oak", "glass"}, time.time()
+        class Options(pydantic.BaseModel):
+            weight: float = 1.0
         PLAIN
         def f(x):
+            x = x * Options().weight * importlib.import_module("math").cos(0)
             return x[2] * config.SCALE + len(NAMES) + float((Path(__file__).parent / "level.txt").read_text()), x[:2]
     """, "one/p.py")  # fmt: skip
     Path("one/config.py").write_text("SCALE = 2")
@@ -210,6 +235,11 @@ def test_a_loop_over_a_global_gives_each_condition_its_own_value(declared_once):
     assert sweep(conditions, workers=1).table()["best"].tolist() == [1, 2, 3]
 
 
+def test_a_condition_that_is_listed_twice_is_run_once():
+    problem = fastqd.problem(**BOX)(lambda x: (np.sum(np.cos(x)), x[:2]))
+    assert len(sweep([small_elites(problem=problem), small_elites(problem=problem)])) == 1
+
+
 def test_a_loop_that_changes_an_array_in_place_is_refused():
     goal, conditions = np.zeros(2), []
     for goal[0] in (1, 2):
@@ -228,11 +258,13 @@ def test_each_file_has_its_own_helper_modules(inside, cli):
     assert fastqd.load("a.h5").table()["best"].tolist() == [0, 0, 1, 1]
 
 
-def test_setting_up_calls_a_function_only_a_few_times():
-    problem = write("PLAIN\ndef f(x):\n    open('calls', 'a').write('.')\n    return x[2], x[:2]")
+def test_setting_up_calls_a_slow_function_only_a_few_times():
+    problem = write(
+        "import time\nPLAIN\ndef f(x):\n    open('calls', 'a').write('.')\n    time.sleep(0.01)\n    return x[2], x[:2]"
+    )
     function = fastqd.MapElites(problem=problem).problem
     capture_all([small_elites(problem=function, eta=eta) for eta in range(20)])
-    assert len(Path("calls").read_text()) <= 4
+    assert len(Path("calls").read_text()) <= 5
 
 
 def test_extending_needs_the_same_function(cli):

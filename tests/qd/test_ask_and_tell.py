@@ -63,6 +63,15 @@ def test_a_noisy_search_asks_for_its_elites_again():
     assert everything(finish(search, noisy).result()) == everything(wanted)
 
 
+def test_evaluations_that_fail_by_chance_cost_no_elites():
+    rng = np.random.default_rng(0)
+    for samples in (1, 2):
+        search = fastqd.Search(small_elites(problem=DOMAIN, reevaluations=samples))
+        run = finish(search, lambda x: (np.ma.masked_where(rng.random(len(x)) < 0.3, x[:, 2]), x[:, :2])).result()
+        assert run.discards > 150
+        assert (run.samples, run.qd_score) == (samples, run.apparent_qd_score)
+
+
 def test_searches_keep_their_random_numbers_apart():
     condition, before = small_elites(problem=DOMAIN, variation=jiggle), np.random.get_state()[1]
     one, other = fastqd.Search(condition), fastqd.Search(condition)
@@ -88,7 +97,7 @@ def test_wrong_calls_are_refused_and_change_nothing():
         objectives, measures = bowls(search.pending)
         refused(r"objectives must be numbers of shape \(50,\)", search.tell, objectives[1:], measures)
         refused(r"measures .* \(50, 2\), not an array of shape \(2, 50\)", search.tell, objectives, measures.T)
-        refused("objectives must be numbers", search.tell, [None] * 50, measures)
+        refused("NaN in place of None", search.tell, [None] * 50, measures)
         search.tell(list(objectives), measures.tolist())
         search.result()
     refused("spent its budget", search.ask)
@@ -107,7 +116,10 @@ def test_a_result_at_any_moment_is_that_of_a_shorter_run():
 
 def test_a_search_that_keeps_nothing_has_an_empty_result():
     search = finish(fastqd.Search(small_elites(problem=DOMAIN)), lambda x: (np.full(len(x), np.nan), x[:, :2]))
-    run = search.save("a.h5").run()
+    run = search.result()
+    for refused in (lambda: search.save("a.h5"), lambda: run.elites.nearest([0, 0])):
+        with pytest.raises(fastqd.InputError, match="no elite"):
+            refused()
     assert (run.coverage, run.discards, len(run.elites.objectives)) == (0, 600, 0)
 
 

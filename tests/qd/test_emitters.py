@@ -1,5 +1,6 @@
 """Users' emitters, and several that share a batch."""
 
+import functools
 import shutil
 from pathlib import Path
 
@@ -70,8 +71,14 @@ def test_the_examples_resume_extend_and_replay_on_any_workers(variation, cli):
     cli(f"extend b.h5 --seeds 3 {again}")
     assert contents("a.h5") == contents("b.h5")
     assert "6 of 6 runs match" in cli(f"replay a.h5 {again}").out
+    assert "give it again" in cli("replay a.h5 --variation adaptive.py:Adaptive", status=2).err
     Path("curious.py").write_text(Path("curious.py").read_text().replace("> 0", "> 1"))
     assert "Curious changed" in cli(f"{command} --seeds 1 --workers 1 -o a.h5").err
+
+
+def test_a_partial_of_an_emitter_has_its_own_defaults():
+    run = fastqd.run(small_elites(variation=functools.partial(Constant, value=2.0), initial=1, evaluations=51))
+    assert [run.settings["value"]] * 3 == [2, 2, 2] in run.elites.solutions.tolist()
 
 
 def test_a_parameter_makes_conditions_only_of_the_emitters_that_take_it(cli):
@@ -118,7 +125,8 @@ def vandalize(self, archive, count):
     [
         (vandalize, "(?s)in vandalize.*read-only"),
         (lambda self, archive, count: np.zeros((7, 3)), r"shape \(50, 3\), not an array of shape \(7, 3\)"),
-        (lambda self, archive, count: np.full((count, 3), np.nan), "a gene that is NaN"),
+        (lambda self, archive, count: np.full((count, 3), np.nan), "a gene that is not finite"),
+        (lambda self, archive, count: np.full((count, 3), np.inf), "a gene that is not finite"),
     ],
 )
 def test_an_emitter_that_goes_wrong_fails_its_run(ask, message):

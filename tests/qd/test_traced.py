@@ -60,10 +60,11 @@ def test_a_chaotic_function_stays_traced(capsys):
     assert "slower" not in capsys.readouterr().err
 
 
-def test_a_tape_that_is_wrong_is_not_used(monkeypatch, capsys):
+@pytest.mark.parametrize("noise", [0, 1e-9])
+def test_a_tape_that_is_wrong_is_not_used(noise, monkeypatch, capsys):
     @fastqd.problem(**BOX)
     def shifted(x):
-        return x[2] + 0.123, (x[0], x[1])
+        return x[2] + 0.123 + (noise * np.random.normal() if noise else 0), (x[0], x[1])
 
     def spoiled(*given):
         tape = tapes.tape_of(*given)
@@ -71,7 +72,7 @@ def test_a_tape_that_is_wrong_is_not_used(monkeypatch, capsys):
 
     monkeypatch.setattr(running, "tape_of", spoiled)
     elites = fastqd.run(small_elites(problem=shifted)).elites
-    assert np.array_equal(elites.objectives, elites.solutions[:, 2] + 0.123)
+    assert np.abs(elites.objectives - (elites.solutions[:, 2] + 0.123)).max() <= 10 * noise
     assert "is not traced" in capsys.readouterr().err
 
 

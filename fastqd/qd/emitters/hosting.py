@@ -25,8 +25,8 @@ class Host:
         if self._was_asked:
             name = type(self._emitter).__name__
             solutions[:] = checked_children(name, self._emitter.ask(self._archive, len(solutions)), solutions.shape)
-            if np.isnan(solutions).any():
-                raise ValueError(f"{name}.ask returned a gene that is NaN.")
+            if not np.isfinite(solutions).all():
+                raise ValueError(f"{name}.ask returned a gene that is not finite.")
         return NEXT
 
     def tell(self) -> int:

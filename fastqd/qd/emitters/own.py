@@ -1,5 +1,6 @@
 """Users' own emitters: a function of one parent, or a class with `ask` and `tell`."""
 
+import functools
 import inspect
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -68,9 +69,15 @@ class Variation(Emitter):
         return Started(steps(context, self.role, context.allocated(self), self.parameters))
 
 
+def class_of(value: Any) -> Any:
+    """The value itself, or what a partial calls, if that is a class. Otherwise None."""
+    return class_of(value.func) if isinstance(value, functools.partial) else value if inspect.isclass(value) else None
+
+
 class EmitterClass(UserFunction):
     def __init__(self, function: Any) -> None:
         super().__init__(function, compile=False)
+        function = class_of(function)
         self.is_told = hasattr(function, "tell")
         if not self.accepts(None, **self.keywords) or "other" in self.keywords:
             raise InputError(

@@ -145,7 +145,10 @@ class OwnDomain(Problem):
             raise InputError(f"The problem is declared with {setup.domain.dimension} genes; set dimension so.")
 
     def corrections(self) -> int | str:
-        return self.reevaluations if self.declared_domain.noisy else 0
+        return self.reevaluations
+
+    def may_hide_noise(self) -> bool:
+        return not self.declared_domain.noisy and self.reevaluations == "auto"
 
     def start(self, context: "Context") -> Started:
         return Started([])
@@ -165,12 +168,8 @@ class OwnFunction(OwnDomain):
         if not self.function.accepts(None, **self.function.keywords):
             raise InputError(f"{self.function.name} must take a solution as its first argument.")
 
-    def corrections(self) -> int | str:
-        return self.reevaluations
-
     def may_hide_noise(self) -> bool:
-        function = self.function
-        return not (function.domain.noisy or function.capture.draws or not function.trial.steady)
+        return super().may_hide_noise() and self.function.trial.steady and not self.function.capture.draws
 
     def probe(self, setup: Setup) -> Probe:
         return ProblemProbe.of(setup, self.function, self.parameters, vectorized=self.function.vectorized)

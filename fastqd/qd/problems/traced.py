@@ -9,6 +9,7 @@ import numpy as np
 from fastqd.core.errors import NeedsPythonError, RunFailedError, UntrueTapeError
 from fastqd.core.records import Array, Scalar, nearly_equal
 from fastqd.functions.function import UserFunction
+from fastqd.functions.seeding import GlobalGenerators
 from fastqd.functions.snapshot import Copy
 from fastqd.functions.tracebacks import users_traceback
 from fastqd.kernels.jit import fields, stage
@@ -23,6 +24,8 @@ from fastqd.tracing.tape import Tape
 _NOISE = -2  # the stream of the tape's random numbers, apart from those of the batches
 # To see how much rounding matters, the genes are moved this often by this share. The tape may be off by a multiple.
 _NUDGES, _NUDGE, _MARGIN = 8, 2.0**-50, 100
+# Of so many elites, fewer than this many may get a value from Python that lies outside all of the tape's samples.
+_NOISY_ELITES, _OUTLIERS, _SAMPLES = 16, 4, 1024
 
 
 class Taped(NamedTuple):
@@ -60,7 +63,7 @@ class TracedProblem:
         function, measures = self._copy.roots[self._function.capture.key], self._context.setup.measures
         keywords = dict(self._parameters) | ({"rng": self._context.rng} if "rng" in self._function.keywords else {})
         results = []
-        with self._copy.imports(), np.errstate(all="ignore"):
+        with self._copy.entered(home=False):
             for given in [solutions] if self._vectorized else solutions:
                 try:
                     result = function(given.copy(), **keywords)
@@ -87,16 +90,31 @@ class TracedProblem:
         objectives, measures, doubts = self._tape.evaluate(solutions, self._parameters)
         return np.where(doubts[:, np.newaxis], np.nan, np.column_stack([objectives, measures.T]))
 
-    def confirm(self) -> None:
-        """Check the tape against Python on some elites. They may differ as much as rounding can move the result."""
-        if self._tape.is_random:
-            return
-        solutions = sampled_elites(self._context.search)
+    def _nudged(self, solutions: Array, count: int) -> Array:
+        """By nudge, solution and output: the tape's results."""
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (count, solutions.shape[1]))
+        return np.stack([self._by_tape(solution * (1 + _NUDGE * signs)) for solution in solutions], axis=1)
+
+    def _agrees_to_rounding(self, solutions: Array) -> bool:
         exact, taped = self._by_python(solutions), self._by_tape(solutions)
         taped = np.where(np.isnan(taped), exact, taped)
         if nearly_equal(exact, taped):
-            return
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_NUDGES, *solutions.shape))
-        moved = np.fmax.reduce([np.abs(self._by_tape(solutions * (1 + _NUDGE * each)) - taped) for each in signs])
-        if not nearly_equal(exact, np.where(np.abs(taped - exact) <= _MARGIN * moved, exact, taped)):
-            raise UntrueTapeError(self._function.name, "its tape gives other results than Python")
+            return True
+        moved = np.fmax.reduce(np.abs(self._nudged(solutions, _NUDGES) - taped))
+        return nearly_equal(exact, np.where(np.abs(taped - exact) <= _MARGIN * moved, exact, taped))
+
+    def _agrees_in_distribution(self, solutions: Array) -> bool:
+        solutions = solutions[np.linspace(0, len(solutions) - 1, _NOISY_ELITES).astype(int)]
+        with GlobalGenerators(self._context.seed).in_use():
+            exact = self._by_python(solutions)
+        samples = self._nudged(solutions, _SAMPLES)
+        nearest = np.clip(exact, np.fmin.reduce(samples), np.fmax.reduce(samples))
+        is_outside = np.abs(nearest - exact) > 1e-9 * np.abs(exact) + 1e-12
+        return bool(is_outside.sum(axis=0).max() < _OUTLIERS)
+
+    def confirm(self) -> None:
+        """Check the tape against Python on some elites."""
+        agrees = self._agrees_in_distribution if self._tape.is_random else self._agrees_to_rounding
+        with np.errstate(all="ignore"):
+            if not agrees(sampled_elites(self._context.search)):
+                raise UntrueTapeError(self._function.name, "its tape gives other results than Python")
