@@ -46,12 +46,12 @@ def _sweep(conditions, seeds):
 
 
 def _ask_and_tell(conditions, seeds):
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in seeds:
-            search = fastqd.Search(conditions[0], seed)
-            while not search.done:
-                search.tell(*pyribs.rastrigin_values(search.ask()))
-            search.save(Path(folder, "runs.h5"))
+    """Like pyribs, it stores nothing."""
+    for seed in seeds:
+        search = fastqd.Search(conditions[0], seed)
+        while not search.done:
+            search.tell(*pyribs.rastrigin_values(search.ask()))
+        search.result()
 
 
 class Row(NamedTuple):
@@ -87,13 +87,13 @@ def rows(binary, arm_binary):
         yield Row("rastrigin", f"Rastrigin, {size} genes, {variation}", ours, 100, "pyribs", theirs)
     for size, (style, function) in itertools.product((3, 10, 14), USERS.items()):
         ours, name = [MapElites(problem=function, dimension=size)], f"A user's Rastrigin {style}, {size} genes"
-        yield Row("user", name, ours, 40, "pyribs", _each(pyribs.rastrigin, dimension=size))
-        yield Row("built-in", name, ours, 40, "built-in", functools.partial(_sweep, [MapElites(dimension=size)]), 40)
+        yield Row("user", name, ours, 100, "pyribs", _each(pyribs.rastrigin, dimension=size), rounds=3)
+        yield Row("built-in", name, ours, 40, "built-in", functools.partial(_sweep, [MapElites(dimension=size)]), 40, 3)
     if arm_binary:
         theirs = functools.partial(fast_map_elites.run, arm_binary)
-        yield Row("arm", "A user's arm, iso-line", [fast_map_elites.condition()], 40, "fast_map-elites", theirs, 4)
+        yield Row("arm", "A user's arm, iso-line", [fast_map_elites.condition()], 100, "fast_map-elites", theirs, 4)
     theirs = _each(pyribs.rastrigin, dimension=10)
-    yield Row("emitters", "Rastrigin, a user's Gaussian emitter", [MapElites(variation=Gaussian)], 5, "pyribs", theirs)
+    yield Row("emitters", "Rastrigin, a user's Gaussian emitter", [MapElites(variation=Gaussian)], 10, "pyribs", theirs)
     domain = fastqd.Domain(bounds=(-5.12, 5.12), measures=[(-5.12, 5.12)] * 2)
     told = [MapElites(problem=domain, variation="gaussian", mutation_rate=1, sigma=1)]
     yield Row("emitters", "Rastrigin in NumPy, by ask and tell", told, 5, "pyribs", theirs, run_own=_ask_and_tell)

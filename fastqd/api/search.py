@@ -101,6 +101,8 @@ class Search:
         if self._failure:
             raise RunFailedError(f"This search cannot go on after its earlier error: {self._failure!r}")
         try:
+            if not self._users.plain:
+                return loop.once()
             with self._users.active():
                 return loop.once()
         except BaseException as error:

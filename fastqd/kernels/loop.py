@@ -144,7 +144,7 @@ class Loop:
         step = self._steps[cursor[0]]
         if status == IN_PYTHON:
             status = (step.fallback or step.stage)(*step.states)
-            cursor += status == NEXT
+            cursor[0] += status == NEXT
         if status == FULL:
             assert step.enlarge
             step.enlarge()

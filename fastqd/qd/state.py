@@ -85,7 +85,7 @@ def keep(search: SearchState, pool: Pool, row: int, child: int) -> None:
 
 def solutions_of(search: SearchState) -> Array:
     """A view of the batch's solutions, of shape (count, dimension)."""
-    return search.batch.solutions[: search.progress["count"] * search.dimension].reshape(-1, search.dimension)
+    return search.batch.solutions[: int(search.progress["count"]) * search.dimension].reshape(-1, search.dimension)
 
 
 def repeated(setup: Setup, by_gene: Array) -> tuple[Array, int]:
