@@ -39,7 +39,7 @@ NEWEST_PYTHON ?= python3.14
 ARM_PYTHON ?=
 WINDOWS_PYTHON ?=
 PLATFORMS ?= build/platforms
-TEST_TOOLS := h5netcdf hypothesis playwright pytest xarray
+TEST_TOOLS := grimp h5netcdf hypothesis playwright pytest xarray
 
 platforms:  ## Test with the lowest versions of the dependencies, on the newest Python, on Arm and on Windows
 ifneq ($(OLDEST_PYTHON),)

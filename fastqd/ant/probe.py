@@ -14,6 +14,7 @@ class ScoreProbe(Probe):
     pellets: int
 
     def call(self, function: Any, index: int) -> Any:
+        index %= self.count
         food, novelty = self.pellets * (index + 1) // self.count, float(self.pellets * ((3 * index + 2) % 8) // 8)
         return function(food, novelty, 7 + 40 * index * index, 13 * index)
 

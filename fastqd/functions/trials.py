@@ -5,6 +5,7 @@ noisy, and whether a copy of it works in another process.
 """
 
 import abc
+import contextlib
 import dataclasses
 import sys
 import time
@@ -143,11 +144,13 @@ def first_trial(snapshot: Snapshot, key: str, name: str, probe: Probe, timeout: 
         snapshot.stays_here = True
         trial = try_out(snapshot, key, name, probe, timeout)
     if trial.repeatable and not (snapshot.native or original.is_shared):
-        is_quick = trial.seconds < _QUICK_SECONDS
-        indices = list(range(_COMPARISONS if is_quick else 1))
+        copied = trial.results[:1]
+        if trial.seconds < _QUICK_SECONDS:  # the original is given only inputs that a copy has survived
+            with contextlib.suppress(sandbox.DiedError):
+                copied = safely(snapshot, timeout, results_of_a_copy, key, name, probe, list(range(_COMPARISONS)))
         with original.lent() as function, np.errstate(**snapshot.errors):
-            wanted = probe_results(function, name, probe, indices)
-        if not agree(wanted, results_of_a_copy(snapshot, key, name, probe, indices) if is_quick else trial.results):
+            wanted = probe_results(function, name, probe, list(range(len(copied))))
+        if not agree(wanted, copied):
             original.share()
             return try_out(snapshot, key, name, probe, timeout)
     return trial

@@ -34,6 +34,7 @@ def files(tmp_path_factory):
     return {path.stem: path for path in folder.iterdir()}
 
 
+@pytest.mark.filterwarnings("ignore:The .float_precision. argument")  # pandas 2 needs it
 def test_an_export_reads_back_exactly(files, cli):
     for path in files.values():
         table = fastqd.load(path).table()

@@ -1,10 +1,12 @@
 """No run sees what another did, and none can take the others down."""
 
+import subprocess
+
 import pytest
 
 import fastqd
 from tests.functions.support import OWN, build_library, write
-from tests.support import contents, small_elites, sweep
+from tests.support import FASTQD, contents, small_elites, sweep
 
 COUNTING = """
     calls = 0
@@ -100,6 +102,14 @@ def test_a_run_that_kills_its_process_or_hangs_fails_alone(imports, action, opti
     assert "Seed 2 of" in outcome.err
     assert cause in outcome.err
     assert fastqd.load("a.h5").column("failed").tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize(("imports", "action"), [("os", "os.abort()"), ("time", "time.sleep(600)")])
+def test_setting_up_survives_a_function_that_dies_or_hangs_on_many_inputs(imports, action):
+    write(f"import {imports}\nPLAIN\ndef f(x):\n    if x[0] < -4:\n        {action}\n    return x[2], x[:2]")
+    command = [*FASTQD, *OWN.split(), "--seeds=1", "--timeout=1"]
+    assert subprocess.run(command, capture_output=True, timeout=200).returncode == 1
+    assert fastqd.load("a.h5").failed == 1
 
 
 @pytest.mark.parametrize("timeout", ["0", "-1", "soon", "nan"])
