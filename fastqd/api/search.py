@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from fastqd.functions.sandbox import closing_idle
 from fastqd.functions.trials import shown
 from fastqd.kernels.loop import Loop
 from fastqd.qd.arguments import floats
+from fastqd.qd.noise import Evaluating
 from fastqd.qd.reference import reference_of
 from fastqd.qd.search import Searcher
 from fastqd.qd.settings import MapElites
@@ -29,9 +29,6 @@ from fastqd.store.contents import Batch, Finished
 from fastqd.store.journal import writing_to
 from fastqd.sweeps.plan import require_memory
 from fastqd.sweeps.provenance import provenance
-
-# It yields each batch of solutions, and is sent their objectives and measures.
-Batches = Generator[Array, tuple[Array, Array], None]
 
 
 def _checked(name: str, value: Any, shape: tuple[int, ...]) -> Array:
@@ -76,7 +73,7 @@ class Search:
         self._searcher = Searcher(recipe, self.seed, self._users, reference_of(recipe))
         self._is_noisy = bool(recipe.problem.corrections()) and not recipe.problem.may_hide_noise()
         self._asking, self._telling = self._users.loop(self._searcher.asking), self._users.loop(self._searcher.telling)
-        self._correcting: Batches | None = None
+        self._correcting: Evaluating[None] | None = None
         self._elites: Array | None = None  # the next batch of those to evaluate again
         self._pending: Array | None = None
         self._failure: BaseException | None = None
@@ -147,7 +144,7 @@ class Search:
             self._correcting = self._in_batches(self._searcher.correcting())
             self._elites = next(self._correcting)
 
-    def _in_batches(self, whole: Batches) -> Batches:
+    def _in_batches(self, whole: Evaluating[None]) -> Evaluating[None]:
         size = self._condition.batch
         with contextlib.suppress(StopIteration):
             solutions = next(whole)

@@ -14,8 +14,9 @@ from fastqd.core.notes import note, note_once
 from fastqd.core.records import agree
 from fastqd.core.settings import Condition
 from fastqd.functions.bindings import Bindings, differing, restored
-from fastqd.functions.content import Content, innermost
+from fastqd.functions.content import Content
 from fastqd.functions.function import Capture, UserFunction, source_of
+from fastqd.functions.objects import innermost
 from fastqd.functions.originals import Original
 from fastqd.functions.snapshot import Snapshot
 from fastqd.functions.trials import Probe, first_trial, try_out

@@ -8,8 +8,9 @@ import linecache
 import types
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from fastqd.core.introspection import with_nested
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -30,19 +31,12 @@ class Uses(NamedTuple):
     texts: list[str]  # its constants
 
 
-def _with_nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _with_nested(constant)
-
-
 @functools.lru_cache(maxsize=1024)
 def uses_of(code: types.CodeType) -> Uses:
-    steps = [step for each in _with_nested(code) for step in dis.get_instructions(each)]
+    steps = [step for each in with_nested(code) for step in dis.get_instructions(each)]
     steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
     uses = Uses([], [], [], any(step.opname == "PUSH_EXC_INFO" for step in steps), [])
-    uses.texts.extend(each for nested in _with_nested(code) for each in nested.co_consts if isinstance(each, str))
+    uses.texts.extend(each for nested in with_nested(code) for each in nested.co_consts if isinstance(each, str))
 
     def chain(first: int) -> tuple[str, ...]:
         end = first + 1
@@ -86,7 +80,7 @@ def _definitions(source: str) -> tuple[dict[tuple[str, int], list[_Definition]],
         if isinstance(node, _Definition):
             first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
             found[getattr(node, "name", "<lambda>"), first].append(node)
-    return found, {(code.co_firstlineno, _bytecode(code)) for code in _with_nested(module)}
+    return found, {(code.co_firstlineno, _bytecode(code)) for code in with_nested(module)}
 
 
 def _bare(definition: _Definition) -> str:

@@ -9,15 +9,12 @@ import contextlib
 import copyreg
 import ctypes
 import decimal
-import functools
 import hashlib
 import importlib.util
 import inspect
-import io
 import os
 import random
 import sys
-import threading
 import types
 from collections import defaultdict
 from collections.abc import Iterator
@@ -30,19 +27,19 @@ from fastqd.core.records import Array, text_digest
 from fastqd.functions.code import Import, normal_form, uses_of
 from fastqd.functions.files import file_digest
 from fastqd.functions.loading import HOME, Home
+from fastqd.functions.objects import (
+    LOCKS,
+    SINGLETONS,
+    innermost,
+    is_jitted,
+    is_output_file,
+    library_of,
+    offset_of,
+    owner_of,
+)
 from fastqd.functions.origins import is_users, is_users_module, location_of
 
 Namespace = dict[str, Any]
-
-# Objects of which each process has its own, by the names that import them.
-SINGLETONS = {
-    id(np.random.random.__self__): "numpy.random.mtrand:_rand",  # type: ignore[attr-defined]
-    id(random.random.__self__): "random:_inst",  # type: ignore[attr-defined]
-    id(os.environ): "os:environ",
-}
-LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
-CACHED_FUNCTION = type(functools.cache(len))
-C_FUNCTION: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
 
 _PLAIN = {type(None), type(...), type(NotImplemented), bool, int, float, complex, bytes, range}
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -62,36 +59,9 @@ _HARMLESS |= {"abc", "collections", "copy", "copyreg", "dataclasses", "enum", "f
 _HARMLESS |= {"typing", "types", "reprlib", "thread", "heapq", "bisect"}
 
 
-def innermost(function: Any) -> Any:
-    """The plain function behind a partial, a method, a decorator, a callable object or a class, if there is one."""
-    with contextlib.suppress(LookupError):  # from an object that looks attributes up as keys
-        function = inspect.unwrap(function)
-    if isinstance(function, functools.partial):
-        return innermost(function.func)
-    if inspect.ismethod(function):
-        return innermost(function.__func__)
-    method = function.__init__ if inspect.isclass(function) else type(function).__call__
-    return innermost(method) if inspect.isfunction(method) else function
-
-
 def _is_bookkeeping(name: str) -> bool:
     """Whether a class's attribute says nothing new. What pydantic derives from the fields holds addresses."""
     return name in _BOOKKEEPING or (name.startswith(("__pydantic_", "__signature__")) and name != "__pydantic_fields__")
-
-
-def owner_of(array: Array) -> Array:
-    """The array whose memory this one is, or is a view of."""
-    return owner_of(array.base) if type(array.base) is np.ndarray else array
-
-
-def offset_of(array: Array) -> int:
-    """In bytes, from the start of its owner."""
-    return int(array.__array_interface__["data"][0] - owner_of(array).__array_interface__["data"][0])
-
-
-def is_jitted(value: Any) -> bool:
-    """Whether the user compiled this function with Numba. Asking does not import Numba."""
-    return type(value).__module__.startswith("numba.") and hasattr(value, "py_func")
 
 
 class Content:
@@ -408,14 +378,3 @@ def _is_importable(function: Any) -> bool:
     module = sys.modules.get(function.__module__)
     found = getattr(module, function.__name__, None) is function
     return found and not is_users_module(vars(module))
-
-
-def library_of(value: Any) -> ctypes.CDLL | None:
-    """The library that a C function comes from."""
-    kept = (value._objects or {}).values() if isinstance(value, C_FUNCTION) else ()
-    return next((each for each in kept if isinstance(each, ctypes.CDLL)), None)
-
-
-def is_output_file(value: Any) -> bool:
-    """Whether this is a file that the function only writes to, such as a log."""
-    return isinstance(value, io.IOBase) and not set(str(getattr(value, "mode", "r"))) & set("r+")

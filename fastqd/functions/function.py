@@ -15,8 +15,8 @@ from fastqd.core.errors import InputError
 from fastqd.core.records import Array, text_array, text_digest
 from fastqd.core.settings import Stored
 from fastqd.functions.bindings import Bindings, bindings_of, differing
-from fastqd.functions.content import innermost
 from fastqd.functions.loading import import_object
+from fastqd.functions.objects import innermost
 from fastqd.functions.snapshot import Snapshot
 from fastqd.functions.trials import Trial
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fastqd.functions.content import CACHED_FUNCTION, Content
+from fastqd.core.introspection import CACHED_FUNCTION
+from fastqd.functions.content import Content
 from fastqd.functions.files import watching
 from fastqd.functions.snapshot import Snapshot
 

@@ -163,9 +163,8 @@ def users_in_run(calls: Calls, seed: int, stop: threading.Event) -> Iterator[Use
     users = Users(calls, seed, stop)
     with users.active():
         frozen = {role: Content(users.plain[role]).digest for role in users.fast if users.plain}
-        if (
-            users.compiled or users.plain
-        ):  # Numba has an `np.random` of its own, which must not repeat the numbers of Python's.
+        if users.compiled or users.plain:
+            # Numba has an `np.random` of its own, which must not repeat the numbers of Python's.
             seed_numba(legacy_seed(seed, SECOND_GLOBAL_STREAM if users.plain else GLOBAL_STREAM))
         yield users
         for role, digest in frozen.items():

@@ -30,20 +30,19 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from fastqd.core.introspection import CACHED_FUNCTION
 from fastqd.functions.code import uses_of
-from fastqd.functions.content import (
-    CACHED_FUNCTION,
+from fastqd.functions.content import Content, Namespace
+from fastqd.functions.loading import Home, run_file
+from fastqd.functions.objects import (
     LOCKS,
     SINGLETONS,
-    Content,
-    Namespace,
     is_jitted,
     is_output_file,
     library_of,
     offset_of,
     owner_of,
 )
-from fastqd.functions.loading import Home, run_file
 from fastqd.functions.origins import is_users_module, location_of
 
 _FUNCTION_ATTRIBUTES = ("__defaults__", "__kwdefaults__", "__dict__", "__name__", "__qualname__", "__module__")

@@ -1,7 +1,5 @@
 """One search, put together from its parts. Sweeps, `fastqd.run` and ask and tell all drive it."""
 
-from collections.abc import Generator
-
 import numpy as np
 
 from fastqd.core.errors import RunFailedError
@@ -56,7 +54,7 @@ class Searcher:
             self.telling.append(self.grid.judging(thresholds))
         self.telling += [*emitter.told, self.grid.ending]
 
-    def correcting(self) -> Generator[Array, tuple[Array, Array], None]:
+    def correcting(self) -> noise.Evaluating[None]:
         """Make a noisy problem's corrected archive. It yields solutions, and is sent their objectives and measures."""
         setup, samples = self.recipe.setup, self.recipe.problem.corrections()
         _, solutions, apparent, _ = self.grid.elites()

@@ -1,10 +1,9 @@
 """A condition's task: what it solves and how that is scored. Its other settings are its method."""
 
-import hashlib
 import json
 from collections.abc import Collection
 
-from fastqd.core.records import Description
+from fastqd.core.records import Description, text_digest
 
 # With the problem's parameters, these make up the task of a description that does not list its own.
 # The first of each names what is solved.
@@ -32,4 +31,4 @@ def task_id(description: Description, ignoring: Collection[str] = ()) -> str:
         for key in task_settings(description)
         if key not in ignoring
     }
-    return hashlib.sha256(json.dumps([description.engine, task], sort_keys=True).encode()).hexdigest()[:16]
+    return text_digest(json.dumps([description.engine, task], sort_keys=True))

@@ -12,29 +12,22 @@ import functools
 import itertools
 import operator
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from fastqd.core.introspection import CACHED_FUNCTION, with_nested
 from fastqd.tracing.graph import Refusal
 from fastqd.tracing.libraries import PURE_MODULES, stand_in, traced_builtins
 from fastqd.tracing.values import TracedArray, is_known, lift, read_only
 
 Place = tuple[str, int]  # a file and a line
-_CACHED_FUNCTION = type(functools.cache(len))
 _PLAIN_OBJECTS = (types.SimpleNamespace, argparse.Namespace)
 
 
 class PlacedRefusal(Refusal):
     """A refusal that is found outside the function's run. Its last argument is the place."""
-
-
-def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _codes(constant)
 
 
 def _attributes(value: Any) -> dict[str, Any]:
@@ -130,7 +123,7 @@ class Isolation:
             return functools.partial(self.prepare(value.func, name), *arguments, **keywords)
         if kind is types.MethodType and self._is_users(value.__func__):
             return types.MethodType(self.prepare(value.__func__, name), self.prepare(value.__self__, name))
-        if kind is _CACHED_FUNCTION and self._is_users(value.__wrapped__):
+        if kind is CACHED_FUNCTION and self._is_users(value.__wrapped__):
             return self._cached(self.prepare(value.__wrapped__, name), name)
         if kind.__module__.startswith("numba") and self._is_users(getattr(value, "py_func", None)):
             return self.prepare(value.py_func, name)
@@ -176,7 +169,7 @@ class Isolation:
             return {k: v for k, v in attributes if not k.startswith(("__", "_abc", "_field")) and not is_method(v)}
 
         def is_method(attribute: Any) -> bool:
-            return hasattr(type(attribute), "__get__") and type(attribute) is not _CACHED_FUNCTION
+            return hasattr(type(attribute), "__get__") and type(attribute) is not CACHED_FUNCTION
 
         self._watch(data, functools.partial(setattr, kind), kind.__name__)
 
@@ -191,7 +184,7 @@ class Isolation:
         if function.__builtins__ is vars(builtins):
             raise ValueError("A function that is traced needs its own copy of the built-in names.")
         function.__builtins__.update(self._builtins)
-        codes = list(_codes(function.__code__))
+        codes = list(with_nested(function.__code__))
         for code in codes:
             self._read(code)
         self._prepare_globals(function.__globals__, [name for code in codes for name in code.co_names])
