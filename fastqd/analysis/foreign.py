@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ import pandas as pd
 
 from fastqd.analysis import columns
 from fastqd.analysis.methods import part_of
+from fastqd.analysis.spellings import spelled_alike
 from fastqd.core.errors import InputError
 from fastqd.core.metrics import APPARENT, FINAL, declared_by
 from fastqd.core.notes import note
 from fastqd.core.records import Array
-from fastqd.core.spreadsheets import Sheet, column_key, read_sheet
+from fastqd.core.spreadsheets import NUMERAL, TOTAL, Sheet, column_key, read_sheet
 from fastqd.sweeps.engines import ENGINES
 
 SUFFIXES = (".csv", ".tsv", ".txt")
@@ -28,7 +30,6 @@ _PLAINLY_OF_TASKS = ("task", "problem", "trail", "dimension")
 _KNOWN = (*_TEXT, *STEPS, *columns.KNOWN_SETTINGS, *_SETTINGS, *_METRICS, "seed", "error", "failed", APPARENT)
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False}
-_NUMERAL = re.compile(r"[+-]?([\d.,' \xa0]+(e[+-]?\d+)?%?|inf(inity)?)")
 
 
 def _column(sheet: Sheet, column: int) -> Any:
@@ -38,7 +39,7 @@ def _column(sheet: Sheet, column: int) -> Any:
     if key not in _TEXT:
         if filled and filled <= _TRUTH.keys():
             return pd.array([_TRUTH.get(cell.lower()) for cell in cells], "boolean")
-        if key in FINAL or key in STEPS or all(map(_NUMERAL.fullmatch, filled)):
+        if key in FINAL or key in STEPS or all(map(NUMERAL.fullmatch, filled)):
             numbers = [np.nan if cell.lower() in _MISSING else sheet.number(i, column) for i, cell in enumerate(cells)]
             whole = (key == "seed" or key in STEPS) and all(x.is_integer() and abs(x) < 2**53 for x in numbers)
             return np.array(numbers, int if whole else float)
@@ -47,15 +48,48 @@ def _column(sheet: Sheet, column: int) -> Any:
     return [re.sub(r"^'(?=\s*[=+@-])", "", cell) or None for cell in cells]  # the guard against formulas in an export
 
 
+def _refuse_totals(sheet: Sheet) -> None:
+    """A row that sums up others would count as a run. Its name gives it away, or its lack of a seed in any language."""
+    keys = list(map(column_key, sheet.header))
+    if "condition_id" in keys and all(row[keys.index("condition_id")] for row in sheet.rows):
+        return
+    sheet.refuse_totals(column for column, key in enumerate(keys) if column == 0 or key in (*_TEXT, "seed"))
+    if "seed" not in keys:
+        return
+    naming = next((keys.index(name) for name in _NAMING if name in keys), None)
+    labels = ["" if naming is None else row[naming] for row in sheet.rows]
+    has_seed = [bool(NUMERAL.fullmatch(row[keys.index("seed")])) for row in sheet.rows]
+    seeded = set(itertools.compress(labels, has_seed))
+    for row, label in enumerate(labels):
+        if not has_seed[row] and (label in seeded or (seeded and TOTAL.fullmatch(label))):
+            raise InputError(
+                f"{sheet.name}, line {sheet.lines[row]}, has no number as its seed, unlike others; "
+                "give it one, or delete it if it sums up other rows."
+            )
+
+
+def _refuse_remarks(sheet: Sheet) -> None:
+    """A heading between the rows, or a footnote, fills only the first cell, with text that no other row has there."""
+    uses = Counter(row[0] for row in sheet.rows)
+    for line, (first, *rest) in zip(sheet.lines, sheet.rows, strict=True):
+        if rest and not any(rest) and uses[first] == 1 and not NUMERAL.fullmatch(first):
+            raise InputError(f"{sheet.name}, line {line}, holds only {first[:40]!r}, so it is not a run; delete it.")
+
+
 def read_table(path: Path) -> pd.DataFrame:
     """A CSV file of runs or curves. If no column says whose its rows are, the file's name does."""
     sheet = read_sheet(path, "table")
+    _refuse_totals(sheet)
+    _refuse_remarks(sheet)
     table = pd.DataFrame({name: _column(sheet, column) for column, name in enumerate(sheet.header) if name})
     keys = set(map(column_key, table))
-    if all(map(_NUMERAL.fullmatch, keys)):
+    if all(map(NUMERAL.fullmatch, keys)):
         raise InputError(f"The first line of {path.name} must name its columns, as in condition,seed,qd_score.")
     if table.empty:
         raise InputError(f"{path.name} has no rows under its header.")
+    if table.select_dtypes(["number", "boolean"]).empty:
+        names = ", ".join(table.columns)[:200]
+        raise InputError(f"No column of {path.name} holds only numbers; is its first line ({names}) its only header?")
     return table if keys.intersection(_NAMING) else table.assign(condition=path.stem)
 
 
@@ -114,9 +148,11 @@ def labelled(table: pd.DataFrame, task_keys: Collection[str], of_curves: Array) 
     """
     if "task_id" in table and "seed" not in table:  # fastqd's own conditions, pooled on purpose
         return table
-    labels = table["condition"]
     leading = [name for name in _leading(table) if 2 * table[name].nunique() <= table[name].count()]  # not results
     of_tasks = [name for name in table.columns if name in _PLAINLY_OF_TASKS or (name in task_keys and name in leading)]
+    settings = [name for name in table.columns if name in of_tasks or (name in _SETTINGS and name in _leading(table))]
+    table = spelled_alike(table, settings, [*of_tasks, *(name for name in STEPS if name in table)])
+    labels = table["condition"]
     for name in (name for name in leading if name in _SETTINGS and name not in of_tasks):
         values = table[name].mask(of_curves & (name in STEPS))
         labels = _split(labels, values.to_frame(), values.groupby(labels).transform("nunique") > 1)

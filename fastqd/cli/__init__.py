@@ -2,6 +2,7 @@
 
 import _thread
 import gc
+import io
 import os
 import sys
 import threading
@@ -84,6 +85,8 @@ def _collect_garbage_late() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it could not hold every label
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     sys.unraisablehook = _repeat_lost_interrupt
     _collect_garbage_late()
     try:

@@ -193,4 +193,4 @@ def reproduce(
 
 def template(study: Study = "rastrigin") -> None:
     """Print a study's experiment file, to start your own from."""
-    sys.stdout.write(study_file(study).read_text())
+    sys.stdout.write(study_file(study).read_text("utf-8"))

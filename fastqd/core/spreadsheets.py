@@ -5,7 +5,9 @@ import contextlib
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -17,6 +19,12 @@ MAX_BYTES = 1 << 28
 _SEPARATORS = ",;\t"
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # a fraction, or else a whole number with its thousands marked
 _DIGITS = re.compile(r"[+-]?\d[\d.,'\s]*")
+NUMERAL = re.compile(r"[+-]?([\d.,' \xa0]+(e[+-]?\d+)?%?|inf(inity)?)", re.IGNORECASE)
+TOTAL = re.compile(r"(.+ (?=total|average))?((sub)?totals?|average|sum|mean|median|overall)[:.]?", re.IGNORECASE)
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f]")  # a terminal's colours, or padding
+_MAX_TITLE_LINES = 20
+
+type _Lines = list[tuple[int, list[str]]]  # the number of each line that is not blank, and its cells
 
 
 def column_key(name: object) -> str:
@@ -24,7 +32,8 @@ def column_key(name: object) -> str:
 
     The apostrophe with which an export marks text that looks like a formula does not count either.
     """
-    return re.sub(r"[\s_-]+", "_", re.sub(r"\A'(?=[=+@-])", "", str(name).strip()).casefold())
+    text = unicodedata.normalize("NFC", str(name).strip())
+    return re.sub(r"[\s_-]+", "_", re.sub(r"\A'(?=[=+@-])", "", text).casefold())
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,15 @@ class Sheet:
                 reason = f"{cell[:40]!r} is not a number{advice}"
         raise InputError(f"{self.name}, line {self.lines[row]}, column {self.header[column]!r}: {reason}.")
 
+    def refuse_totals(self, columns: Iterable[int]) -> None:
+        """A row of totals has a word such as Total or Average in one of these columns, and no other row has it."""
+        for column in columns:
+            cells = [row[column] for row in self.rows]
+            for cell, count in Counter(cells).items():
+                if count == 1 and TOTAL.fullmatch(cell):
+                    place = f"{self.name}, line {self.lines[cells.index(cell)]}"
+                    raise InputError(f"{place}, {cell[:40]!r}, seems to sum up other rows; delete it, or rename it.")
+
 
 def _decimal_mark(separator: str, rows: list[list[str]]) -> str:
     """Where commas part the cells it is a point. Elsewhere a number that cannot be grouped thousands shows it."""
@@ -79,10 +97,24 @@ def _text(path: Path, what: str) -> str:
     return read_text(path, what, MAX_BYTES)
 
 
+def _from_header(name: str, found: _Lines) -> _Lines:
+    """The lines without any title. The header fills more cells than a title does, and comes before any number."""
+    filled = [[cell for cell in cells if cell] for _, cells in found[:_MAX_TITLE_LINES]]
+    for place, cells in enumerate(filled):
+        if any(map(NUMERAL.fullmatch, cells)):
+            break
+        if place and len(cells) > max(map(len, filled[:place])):
+            if any(any(above[1:]) for _, above in found[:place]):  # they may say what the columns mean
+                raise InputError(f"{name}, line {found[place][0]}, seems to be the header; delete the lines above it.")
+            return found[place:]
+    return found
+
+
 def read_sheet(path: Path, what: str) -> Sheet:
     """A file with a header, whose cells are parted by commas, semicolons or tabs. `what` names it in errors."""
-    text = re.sub(r"\Asep=.\n", "\n", _text(path, what))  # a hint to Excel
-    first = next((line for line in io.StringIO(text) if line.strip(_SEPARATORS + " \n")), "")
+    text = unicodedata.normalize("NFC", _CONTROLS.sub("", _text(path, what)))
+    text = re.sub(r"\Asep=.\n", "\n", text)  # a hint to Excel
+    first = next((line for line in io.StringIO(text) if set(line) & set(_SEPARATORS) and line.strip()), "")
     separator = max(_SEPARATORS, key=lambda each: (re.sub(r'"[^"]*"', "", first).count(each), each == ","))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -91,7 +123,7 @@ def read_sheet(path: Path, what: str) -> Sheet:
         raise InputError(f"{path.name}, line {reader.line_num}, is not CSV: {error}.") from None
     if not found:
         raise InputError(f"The {what} {path.name} is empty.")
-    (_, header), *found = found
+    (_, header), *found = _from_header(path.name, found)
     for line, cells in found:
         if any(cells[len(header) :]):
             raise InputError(f"{path.name}, line {line}, has {len(cells)} cells, but its header has {len(header)}.")

@@ -132,6 +132,8 @@ def _columns(given: Given, domain: Domain, dimension: int) -> list[int]:
         if keys.count(key) > 1:
             raise InputError(f"{given.name} has {keys.count(key)} columns named {key!r}; keep one.")
         places.append(keys.index(key))
+    if given.sheet and 0 not in places:
+        given.sheet.refuse_totals([0])
     return places
 
 

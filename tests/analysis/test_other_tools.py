@@ -1,5 +1,7 @@
 """Other tools' runs and curves, as CSV files and DataFrames."""
 
+import io
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,12 @@ SAVED = {
     "percentages": EUROPEAN.replace("0,5", "50%").replace("0,625", "62,5 %").replace("0,25", "25%"),
     "yes and no": CLEAN.replace("True", "Yes").replace("False", "no"),
     "a missing value": CLEAN.replace(",,", ",#N/A,"),
+    "a title": "Runs of May,,,\n\n" + CLEAN,
+    "comments above semicolons": "# Source: a lab\n# Exported in May\n" + EUROPEAN,
+    "a label in other letter case": CLEAN.replace("é,1", "É,1"),
+    "an accent as a character of its own": CLEAN.replace("é", "e\u0301"),
+    "a label with a full stop": CLEAN.replace("b,1", "b.,1"),
+    "a terminal's colours and padding": CLEAN.replace("b,0", "\x1b[32mb\x1b[0m\0,0"),
     "the index of pandas": "".join(f"{i - 1 if i else ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
 }
 
@@ -60,12 +68,44 @@ def test_a_file_as_spreadsheets_save_it(how):
         (CLEAN.replace("é,1", ",1"), "theirs.csv: The column condition is empty in 1"),
         (CLEAN.replace("é,1", "é,0"), "a seed twice for one condition: 0 of é"),
         ("best;minimize\n1;FALSCH\n", "'FALSCH', which is neither true nor false"),
+        ("Run,,Results,\n" + CLEAN, "line 2, seems to be the header"),
+        ("Year,2027,,\n" + CLEAN, "is its first line (Year, 2027) its only header?"),
+        (CLEAN + "* run in May\n", "line 6, holds only '* run in May'"),
+        (CLEAN + "Total,2,1.375,\n", "line 6, 'Total', seems to sum up"),
+        (CLEAN.replace("b,0", "é Average,,0.56,\nb,0"), "line 4, 'é Average', seems to sum up"),
+        (CLEAN + "b,Mittel,0.25,\n", "line 6, has no number as its seed"),
+        ("seed,coverage\n0,0.5\n1,0.25\n,0.75\n", "line 4, has no number as its seed"),
+        ("method,coverage\nME,0.5\nME,0.6\nme,0.7\n", "'ME' and 'me' may be one method or two"),
         ("evaluations,coverage\n10,0.1\n20,0.2\n", "may be curves"),
         ("seed,evaluations,coverage\n0,10,0.1\n0,20,0.2\n0,20,0.3\n", "two rows at evaluations 20"),
     ],
 )
 def test_a_message_names_the_cause(content, message, cli):
     assert message in cli("summary", saved(content), status=2).err
+
+
+def test_tasks_and_methods_in_other_letter_case_are_the_same_across_files():
+    first = saved("method,task,seed,coverage\nA,Sphere,0,0.1\nA,Sphere,1,0.2\nB,sphere,0,0.3\n", "first.csv")
+    second = saved("method,task,seed,coverage\na,Ackley,0,0.4\nB,ACKLEY,0,0.5\n", "second.csv")
+    table = fastqd.rank([first, second], "coverage").tasks
+    assert sorted(table["task"] + " " + table["method"]) == ["Ackley A", "Ackley B", "Sphere A", "Sphere B"]
+
+
+def test_a_row_of_a_curve_may_have_its_label_in_other_letter_case(curves):
+    expected = fastqd.summary(curves)
+    curves.loc[3, ["Method", "Task"]] = "Gaussian", "SPHERE"
+    assert fastqd.summary(curves).equals(expected)
+
+
+def test_labels_that_share_a_seed_are_two_methods_however_they_read():
+    rows = "".join(f"{name},{seed},0.5\n" for name in ("mean", "Mean") for seed in (0, 1))
+    assert list(fastqd.summary(saved("method,seed,coverage\n" + rows))["condition"]) == ["mean", "Mean"]
+
+
+def test_output_is_utf_8_in_any_locale(monkeypatch, cli):
+    monkeypatch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    cli("summary", saved(CLEAN))
+    assert "é".encode() in stdout.buffer.getvalue()
 
 
 @given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=5), st.sampled_from([",.", ";,", "\t,", ";."]))
