@@ -21,6 +21,8 @@ from fastqd.plot.mazes import draw_map, stored_map
 from fastqd.plot.style import FAINT, axes, check_count, colour_of, drawable, in_unit, legend, literal, tidy
 from fastqd.qd.problems import LANDSCAPES
 from fastqd.results.results import Results, ResultsOrFile, as_results
+from fastqd.store.labels import task_labels
+from fastqd.store.tasks import task_id
 
 _SIZE = (4.8, 4.0)
 _LETTERS_ACROSS = 30  # under a small heatmap
@@ -205,7 +207,8 @@ def reference(
     index, runs = one_condition(results)
     grid, description, ax = reference_grid(runs, index, reference), runs.descriptions[index], axes(ax, _SIZE)
     kind = reference or description.settings["reference"]
-    ax.set_title(f"{literal(runs.labels[index], 40)}\nreference: {kind}", fontsize="medium")
+    task = task_labels(runs.descriptions)[task_id(description)] or description.settings["problem"]
+    ax.set_title(f"{literal(task, 40)}\nreference: {kind}", fontsize="medium")
     return _draw_scores(ax, runs, index, grid, grid_unit(runs, index)[1], sign_of(description), measures)
 
 

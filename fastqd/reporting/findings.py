@@ -38,8 +38,8 @@ def _of_pair(row: dict[str, str], leading: bool) -> str:
     opening = f"{row['a']} against {row['b']}{task}"
     if leading:
         opening = f"The two leading methods{task} are {row['a']} and {row['b']}"
-    size = "" if row["difference"] == "-" else f" The difference of the means is {row['difference']}{_interval(row)}."
-    return f"{opening}: {row['verdict']}.{size}"
+    size = f" The first's mean minus the second's is {row['difference']}{_interval(row)}."
+    return f"{opening}: {row['verdict']}.{'' if row['difference'] == '-' else size}"
 
 
 def findings(tests: Tests, metric: str) -> list[str]:

@@ -49,7 +49,7 @@ _CAPTIONS = {
     "heatmap": "The final archive of each condition's first finished run. Grey bins are empty.",
     "pairs": "One such archive over each two of its first measures. Along the others, the best elite shows.",
     "parallel": "The same runs on parallel axes: a line for each elite, with the best on top.",
-    "reference": "The first condition's reference: the best objective for each bin.",
+    "reference": "The first task's reference: the best objective for each bin.",
     "local-reliability": "Reliability bin by bin, averaged over the runs.",
     "share": "The share of bins that reach each objective: the mean, with its 95% interval.",
     "surface": "The problem in two dimensions.",
