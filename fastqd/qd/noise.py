@@ -23,6 +23,7 @@ _SHARE = 0.1
 _NUMBERS_AT_ONCE = 1 << 22
 _RETRIES = 10  # for an elite none of whose samples is finite
 _SPOT_CHECKS = 3
+_SAMPLES_OF_THE_BEST = 100  # or a hundredth of the budget, if that is less
 _MEDIAN_SPREAD = math.sqrt(math.pi / 2)  # the error of a median of normal numbers, over that of their mean
 
 
@@ -98,6 +99,16 @@ def default_medians(solutions: Array, apparent: Array, budget: int, domain: Doma
         needed = samples_needed(first.samples, first.qd_score_error / first.qd_score)
         return (yield from medians(solutions, apparent, min(needed, most), domain))
     return first
+
+
+def fresh_objective(solution: Array, samples: int, budget: int, domain: Domain) -> Evaluating[float]:
+    """The median of new samples of the best elite, or NaN if none is finite.
+
+    The best of many medians is itself a lucky one, and these samples had no part in choosing it.
+    """
+    count = max(samples, min(_SAMPLES_OF_THE_BEST, budget // _SAMPLES_OF_THE_BEST))
+    objectives = (yield from _sample(np.tile(solution, (count, 1)), len(domain.measures)))[:, 0]
+    return float(np.median(finite)) if len(finite := objectives[~np.isnan(objectives)]) else math.nan
 
 
 def samples_needed(samples: float, relative_error: float) -> int:

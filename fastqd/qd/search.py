@@ -131,12 +131,18 @@ class Searcher:
             medians = yield from noise.default_medians(solutions, apparent, self.evaluations, setup.domain)
         else:
             medians = yield from noise.medians(solutions, apparent, samples, setup.domain)
-        self._corrected = self.grid.refilled(solutions, medians.objectives, medians.outputs)
-        self._noise = {"elite_samples": float(medians.samples), "qd_score_error": medians.qd_score_error}
-        if self._corrected.is_empty and not self.grid.feasibility:
+        corrected = self.grid.refilled(solutions, medians.objectives, medians.outputs)
+        numbers: dict[str, Scalar] = {"elite_samples": float(medians.samples), "qd_score_error": medians.qd_score_error}
+        if not corrected.is_empty:
+            _, solutions, objectives, _ = corrected.elites()
+            leader = solutions[np.argmax(setup.domain.sign * objectives)]
+            best = yield from noise.fresh_objective(leader, medians.samples, self.evaluations, setup.domain)
+            numbers |= {} if np.isnan(best) else {"best": best}
+        elif not self.grid.feasibility:
             raise RunFailedError(
                 "When evaluated again, no elite had a finite objective and measures within their ranges."
             )
+        self._corrected, self._noise = corrected, numbers
 
     def record(self, keep: bool) -> Record:
         """The results so far. A noisy search has only apparent scores until it is corrected."""

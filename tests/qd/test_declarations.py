@@ -25,7 +25,8 @@ def test_the_score_of_a_noisy_problem_is_what_its_elites_are_worth(noise):
     run = fastqd.run(fastqd.MapElites(problem=bowl, noise=noise, evaluations=2e5))
     assert run.qd_score == pytest.approx(true_score(run), rel=0.02)
     assert run.qd_score == pytest.approx(np.maximum(0, 250 - run.elites.objectives).sum())
-    assert run.best == run.elites.objectives.min()
+    leader = run.elites.solutions[run.elites.objectives.argmin()]
+    assert run.best == pytest.approx((leader**2).sum(), abs=0.4 * noise)  # three standard errors, of 100 samples
     assert run.curves["apparent"].all()
     assert run.curves["qd_score"].iloc[-1] == run.apparent_qd_score
     assert noise < 10 or run.apparent_qd_score > 1.05 * run.qd_score
