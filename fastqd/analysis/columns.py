@@ -68,7 +68,7 @@ def failed_runs(table: pd.DataFrame) -> Array:
         cells = table["error"].astype(object)
         failed |= np.array([isinstance(cell, str | bool | np.bool_) and bool(cell) for cell in cells], bool)
     if "failed" in table and pd.api.types.is_numeric_dtype(table["failed"]):
-        failed |= table["failed"].to_numpy(float, na_value=np.nan) > 0
+        failed |= table["failed"].to_numpy(float, na_value=0) != 0
     return failed
 
 

@@ -20,7 +20,7 @@ from fastqd.core.records import Array, Description
 from fastqd.results.results import Results, ResultsOrFile
 from fastqd.results.where import matching
 from fastqd.store.contents import KEYS
-from fastqd.store.labels import task_labels
+from fastqd.store.labels import UNFINISHED, task_labels
 from fastqd.store.snapshots import sources_now
 from fastqd.store.tasks import task_id, task_settings
 from fastqd.store.union import Union
@@ -124,12 +124,7 @@ class Dataset:
         of_curves = rows.pop("_is_curve").to_numpy(bool)
         rows = foreign.labelled(rows, self.task_keys, of_curves)
         if of_curves.any():
-            curves, runs = (rows[mask].dropna(axis=1, how="all") for mask in (of_curves, ~of_curves))
-            self.curves, self.step = foreign.checked_curves(columns.plain(curves))
-            finals = foreign.final_runs(
-                self.curves[~self.curves["condition"].isin(runs.get("condition", ()))], self.step
-            )
-            rows = pd.concat([each for each in (runs, finals) if len(each)])
+            rows = self._take_curves(rows, of_curves)
         self.table = columns.plain(rows)
         if "condition_id" not in self.table:
             foreign.note_pooling(self.table)
@@ -137,6 +132,16 @@ class Dataset:
         self.settings = columns.stated_settings(self.table, [*self.metrics, *set(ours) - set(KEYS)], our_settings)
         if "condition_id" in self.table and "task_id" not in self.table and not self.task_keys & set(self.table):
             note("This table does not say what each condition's task is, so all are taken to share one.")
+
+    def _take_curves(self, rows: pd.DataFrame, of_curves: Array) -> pd.DataFrame:
+        """Keep the curves, and return a row for each run. A condition that has only curves gets their last values."""
+        has_no_curve = of_curves & columns.failed_runs(rows) & rows.filter(foreign.STEPS).isna().all(axis=1).to_numpy()
+        curves, runs = (rows[mask].dropna(axis=1, how="all") for mask in (of_curves & ~has_no_curve, ~of_curves))
+        self.curves, self.step = foreign.checked_curves(columns.plain(curves))
+        listed = rows.loc[~of_curves, "condition"]
+        finals = foreign.final_runs(self.curves[~self.curves["condition"].isin(listed)], self.step)
+        failures = rows[has_no_curve & ~rows["condition"].isin(listed)].dropna(axis=1, how="all")
+        return pd.concat([each for each in (runs, finals, failures) if len(each)])
 
     def _make_room(self) -> tuple[list[str], set[str]]:
         """Give our labels a method, which they lack if all share one. Return our settings' columns, and our names."""
@@ -203,6 +208,8 @@ class Dataset:
             chosen = np.isin(np.arange(ours + len(self.table)), rows[matching(candidates, tests, {})])
             some.table = self.table[chosen[ours:]].reset_index(drop=True) if chosen[ours:].any() else None
             some.results = self.results and self.results.having(chosen[:ours])
+            if some.table is None:
+                note("The selection leaves out every run of the tables.")
         return some
 
     def only(self, labels: Sequence[str]) -> Dataset:
@@ -225,10 +232,14 @@ def gathered(data: Data) -> Dataset:
 
 def only_finished(data: Data) -> Dataset:
     """For tests and ranks, which an unfinished run would mislead."""
-    data = gathered(data)
-    if data.results is None or len(finished := data.results.finished()) == len(data.results):
-        return data
-    note_once(f"Leaving out {counted(len(data.results) - len(finished), 'unfinished run')}.")
-    data = copy.copy(data)
-    data.results = finished
+    data, count = copy.copy(gathered(data)), 0
+    if data.results is not None:
+        finished = data.results.finished()
+        data.results, count = finished, len(data.results) - len(finished)
+    if data.table is not None and {"condition_id", UNFINISHED} <= set(data.table):  # an export
+        table = data.table[data.table[UNFINISHED].isna()].reset_index(drop=True)
+        count += len(data.table) - len(table)
+        data.table = table if len(table) else None
+    if count:
+        note_once(f"Leaving out {counted(count, 'unfinished run')}.")
     return data

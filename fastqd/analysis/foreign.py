@@ -76,6 +76,17 @@ def _refuse_remarks(sheet: Sheet) -> None:
             raise InputError(f"{sheet.name}, line {line}, holds only {first[:40]!r}, so it is not a run; delete it.")
 
 
+def _refuse_exit_codes(table: pd.DataFrame, name: str) -> None:
+    """Numbers under `error` are results, but whole ones with zeros among them may as well mark failed runs."""
+    for column, values in table.select_dtypes("number").items():
+        known = values.dropna()
+        if column_key(column) == "error" and (known % 1 == 0).all() and 0 < (known == 0).sum() < len(known):
+            raise InputError(
+                f"In {name}, the column {column} may mark failed runs or hold a result; "
+                "rename it to failed if any number but 0 marks one, and otherwise to another word."
+            )
+
+
 def read_table(path: Path) -> pd.DataFrame:
     """A CSV file of runs or curves. If no column says whose its rows are, the file's name does."""
     sheet = read_sheet(path, "table")
@@ -90,6 +101,7 @@ def read_table(path: Path) -> pd.DataFrame:
     if table.select_dtypes(["number", "boolean"]).empty:
         names = ", ".join(table.columns)[:200]
         raise InputError(f"No column of {path.name} holds only numbers; is its first line ({names}) its only header?")
+    _refuse_exit_codes(table, path.name)
     return table if keys.intersection(_NAMING) else table.assign(condition=path.stem)
 
 

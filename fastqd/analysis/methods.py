@@ -6,13 +6,13 @@ from typing import Any
 
 from fastqd.analysis.columns import TASK_KEYS
 from fastqd.store.labels import phrase
+from fastqd.store.tasks import NAMES_OF_TASKS
 
 Settings = Mapping[str, Mapping[str, Any]]  # by label
 Part = tuple[str, str]  # of a label: the setting that it shows, or "" if it is a name, and its text
 
 # Conditions that differ in these are never one method, even if they share no task.
 _ALGORITHM = ("", "method", "variation", "archive", "selection", "score")
-_NAMES_OF_TASKS = ("task", "problem", "trail")
 
 
 def part_of(key: str, value: Any) -> str:
@@ -84,5 +84,5 @@ class Design:
         if texts and not stated:
             return ", ".join(texts)
         own = self._settings[label]
-        keys = sorted((key for key in own if key in self._task_keys), key=lambda key: key not in _NAMES_OF_TASKS)
+        keys = sorted((key for key in own if key in self._task_keys), key=lambda key: key not in NAMES_OF_TASKS)
         return ", ".join(part_of(key, own[key]) for key in (keys if stated else keys[:1]))

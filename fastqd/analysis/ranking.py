@@ -24,7 +24,7 @@ from fastqd.analysis.statistics import ALPHA, CONFIDENCE, chance_interval, holm,
 from fastqd.analysis.summaries import summary_of
 from fastqd.analysis.verdicts import Comparison
 from fastqd.core.errors import InputError
-from fastqd.core.metrics import TO_TARGET
+from fastqd.core.metrics import HIGHER, TO_TARGET
 from fastqd.core.notes import counted
 from fastqd.core.parsing import choose
 from fastqd.core.records import Array
@@ -123,8 +123,8 @@ def _main_table(ranking: Ranking) -> Readable:
     bold = {(methods.index(method), tasks.index(task)) for (method, task), row in found.items() if row.top}
     if "methods" in ranking.parts:
         tasks.append("Mean rank")
-        for row, mean_rank in zip(cells, ranking.methods["mean_rank"], strict=True):
-            row.append(f"{mean_rank:.2f}")
+        for row, mean_rank in itertools.zip_longest(cells, ranking.methods["mean_rank"]):
+            row.append(NONE if mean_rank is None else f"{mean_rank:.2f}")
     corner, down, across = "Method", methods, tasks
     if len(tasks) > len(methods):
         corner, down, across = "Task", tasks, methods
@@ -304,7 +304,7 @@ def _captions(title: str, minimized: list[str], tasks: int, pairs: pd.DataFrame)
 
 def is_rankable(runs: RunTable, metric: str, better: str | None = None) -> bool:
     """Whether several tasks have methods to compare, with a direction to compare them in."""
-    if not all(runs.direction(labels, metric, better) for labels in runs.by_task()):
+    if not all(runs.direction(labels, metric, better) for labels in runs.by_task() if len(labels) > 1):
         return False
     having = {label for label, sample in runs.samples(metric).items() if not np.isnan(sample).all()}
     return sum(len(having.intersection(labels)) > 1 for labels in runs.by_task()) > 1
@@ -315,20 +315,22 @@ def ranking_of(tests: Tests, metric: str) -> Ranking:
     tests.pairs.check()
     groups = [own for labels in runs.by_task() if (own := [each for each in labels if not runs.lacks(each, metric)])]
     ways = [runs.direction(labels, metric, tests.better) for labels in groups]
-    if not all(ways):
+    if unknown := [labels for labels, way in zip(groups, ways, strict=True) if len(labels) > 1 and not way]:
         if any(runs.is_apparent(label, metric) for label in samples):
             raise InputError("A noisy search's apparent values cannot be ranked; choose a final metric.")
+        tasks = f" on {listed([runs.headings[runs.tasks[labels[0]]] for labels in unknown])}" * any(ways)
         raise InputError(
-            f"It is not known which way {metric} is better; say so with --better higher or --better lower."
+            f"It is not known which way {metric} is better{tasks}; say so with --better higher or --better lower."
         )
     if not (compared := [each for each in tests.of(metric) if each.comparable]):
         raise InputError(f"No task has two methods with values of {metric}, so there is nothing to rank.")
     beaten = {(each.leader[0].label, each.leader[1].label) for each in compared if each.significant}
-    methods = list(dict.fromkeys(runs.methods[label] for labels in groups for label in labels))
+    methods = list(dict.fromkeys(runs.methods[label] for labels in groups if len(labels) > 1 for label in labels))
     rows, complete, by_rank, incomplete = [], [], [], []
     for labels, way in zip(groups, ways, strict=True):
-        labels = sorted(labels, key=lambda label: methods.index(runs.methods[label]))
-        scores, are_ranks = _scores([samples[label] for label in labels], way)
+        if len(labels) > 1:
+            labels = sorted(labels, key=lambda label: methods.index(runs.methods[label]))
+        scores, are_ranks = _scores([samples[label] for label in labels], way or HIGHER)
         rows += _task_rows(runs, metric, labels, _ranks(np.array([own.mean() for own in scores])), beaten)
         by_rank += [rows[-1]["task"]] * are_ranks
         if len(labels) == len(methods):
@@ -343,7 +345,7 @@ def ranking_of(tests: Tests, metric: str) -> Ranking:
     minimized = [runs.headings[runs.tasks[labels[0]]] for labels, way in zip(groups, ways, strict=True) if way < 0]
     return Ranking(
         metric,
-        _captions(runs.declared[metric].title, minimized, len(groups), pairs),
+        _captions(runs.declared[metric].title, minimized, sum(map(bool, ways)), pairs),
         table[["metric", "task", "method", "condition", *numbers, "rank", "top"]],
         overall,
         pairs,

@@ -14,7 +14,8 @@ from fastqd.analysis.grids import SCORING_SETTINGS, reliability_against_best
 from fastqd.analysis.methods import Design
 from fastqd.analysis.targets import Arrivals, arrivals
 from fastqd.core.errors import InputError, NoRunsError, unknown
-from fastqd.core.metrics import HIGHER, LOWER, NEITHER, REACHED, TO_TARGET, of_columns
+from fastqd.core.metrics import APPARENT, AS_OBJECTIVE, HIGHER, LOWER, NEITHER, REACHED, TO_TARGET, of_columns
+from fastqd.core.notes import note_once
 from fastqd.core.parsing import choose
 from fastqd.core.records import Array
 from fastqd.core.spreadsheets import column_key
@@ -229,6 +230,8 @@ class RunTable:
             raise InputError(f"{name} is a setting, not a metric; choose from {', '.join(self.metrics())}.")
         if self._has_numbers(name):
             return name
+        if self._has_numbers(f"{APPARENT}_{name}"):
+            raise InputError(f"These noisy runs have only {APPARENT}_{name}; curves lack the corrected {name}.")
         if name == TO_TARGET or not self.metrics() or (name in self.frame and name in self.declared):
             raise absent(name)
         if name in self.frame:
@@ -239,11 +242,36 @@ class RunTable:
         raise unknown("metric", metric, self.metrics())
 
     def direction(self, labels: list[str], metric: str, better: str | None = None) -> int:
-        """Which way is better among these conditions. Across tasks and for apparent values, neither is."""
+        """Which way is better among these conditions. Across tasks and for apparent values, neither is.
+
+        `better` never turns a problem's own direction round, since it may be meant for another task of the table.
+        """
         asked = better is not None and choose("direction", better, ("higher", "lower"))
         if len({self.tasks[label] for label in labels}) > 1 or any(self.is_apparent(each, metric) for each in labels):
             return NEITHER
-        if asked:
-            return HIGHER if asked == "higher" else LOWER
-        stated = {self.settings[label].get("minimize") for label in labels} - {None}
-        return self.declared[metric].better(bool(stated.pop()) if len(stated) == 1 else None)
+        wanted, declared = {"higher": HIGHER, "lower": LOWER}.get(asked or "", NEITHER), self.declared[metric]
+        if declared.direction is not AS_OBJECTIVE or (minimize := self._minimize(labels[0])) is None:
+            return wanted or declared.better(None)
+        if wanted == -declared.better(minimize):
+            task, way = self.headings[self.tasks[labels[0]]], "minimised" if minimize else "maximised"
+            note_once(f"On {task} the objective is {way}, so --better does not apply there.")
+        return declared.better(minimize)
+
+    def _minimize(self, label: str) -> bool | None:
+        """Whether this condition's task is minimised, if any of the task's conditions says."""
+        stated = self._stated_directions[self.tasks[label]]
+        if len(stated) > 1:
+            raise InputError(
+                f"On one task, {stated[True]} minimises and {stated[False]} maximises; mend the column minimize, "
+                "and negate any objectives that have the other sign."
+            )
+        return next(iter(stated), None)
+
+    @functools.cached_property
+    def _stated_directions(self) -> dict[Hashable, dict[bool, str]]:
+        """By task, each value of `minimize` that is stated, with a condition that states it."""
+        stated: dict[Hashable, dict[bool, str]] = {task: {} for task in self.tasks.values()}
+        for label, own in self.settings.items():
+            if "minimize" in own:
+                stated[self.tasks[label]].setdefault(bool(own["minimize"]), label)
+        return stated

@@ -208,13 +208,14 @@ def plot(
     data = dataset(files, where)
     options = figures.Options(metric, reference, target, band, better, measures=measures, columns=columns, color=color)
     format = choose("format", format, IMAGE_TYPES)
+    is_named, is_folder = kind is not None, out is not None and (out.is_dir() or not out.suffix)
     if kind is None and (measures or columns or color):
         kind = "parallel" if columns else "heatmap"
-    if kind is None and (metric or target or (out and out.suffix and not out.is_dir())):
+    if kind is None and (metric or target or (out and not is_folder)):
         kind = "box"
-    if kind is None:
-        folder = out or Path(f"{file.stem}-figures")
-        paths = {name: folder / f"{name}.{format}" for name in figures.standard_kinds(data, options)}
+    if kind is None or (is_folder and not is_named):
+        folder, kinds = out or Path(f"{file.stem}-figures"), [kind] if kind else figures.standard_kinds(data, options)
+        paths = {name: folder / f"{name}.{format}" for name in kinds}
     else:
         paths = {keyword(kind): out or Path(f"{file.stem}-{keyword(kind)}.{format}")}
     if not paths:

@@ -44,5 +44,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one or else all of them."""
     names = list(known)
     nearest = get_close_matches(name.lower(), names, n=1)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}."
+    separator = "; " if any("," in each for each in names) else ", "
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {separator.join(names)}."
     return InputError(f"Unknown {kind} {name!r}; {hint}")

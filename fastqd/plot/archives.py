@@ -22,7 +22,7 @@ from fastqd.plot.style import FAINT, axes, check_count, colour_of, drawable, in_
 from fastqd.qd.problems import LANDSCAPES
 from fastqd.results.results import Results, ResultsOrFile, as_results
 from fastqd.store.labels import task_labels
-from fastqd.store.tasks import task_id
+from fastqd.store.tasks import NAMES_OF_TASKS, task_id
 
 _SIZE = (4.8, 4.0)
 _LETTERS_ACROSS = 30  # under a small heatmap
@@ -207,7 +207,8 @@ def reference(
     index, runs = one_condition(results)
     grid, description, ax = reference_grid(runs, index, reference), runs.descriptions[index], axes(ax, _SIZE)
     kind = reference or description.settings["reference"]
-    task = task_labels(runs.descriptions)[task_id(description)] or description.settings["problem"]
+    name = next(str(description.settings[key]) for key in NAMES_OF_TASKS if key in description.settings)
+    task = task_labels(runs.descriptions)[task_id(description)] or name
     ax.set_title(f"{literal(task, 40)}\nreference: {kind}", fontsize="medium")
     return _draw_scores(ax, runs, index, grid, grid_unit(runs, index)[1], sign_of(description), measures)
 

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,7 +12,7 @@ from fastqd.core.parsing import keyword
 from fastqd.core.records import Array, Description, Scalar
 from fastqd.core.seeds import parse_seeds
 from fastqd.core.settings import plain
-from fastqd.store.tasks import task_id
+from fastqd.store.tasks import NAMES_OF_TASKS, task_id
 
 _ORDERS: dict[str, Any] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TEST = re.compile(r"\s*([\w-]+)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
@@ -64,6 +64,12 @@ def has_parts(parts: Iterable[str], wanted: str) -> bool:
     return set(map(keyword, wanted.split(","))) <= set(map(keyword, parts))
 
 
+def _label_parts(results: Selectable) -> Iterator[list[str]]:
+    """Each label's parts, and the name of its task, which another tool's label may leave out."""
+    for label, settings in zip(results.labels, results.settings, strict=True):
+        yield [*label.split(","), *(str(settings[key]) for key in NAMES_OF_TASKS if key in settings)]
+
+
 def _passing(results: Selectable, key: str, relation: str, wanted: Any) -> Array:
     limit = _number(wanted)
     if relation in _ORDERS and limit is None:
@@ -93,7 +99,7 @@ def _passing(results: Selectable, key: str, relation: str, wanted: Any) -> Array
         if key == "condition" and not passes.any():
             passes = _among(columns["name"], wanted)
         if key == "condition" and not passes.any():
-            passes = np.array([has_parts(label.split(","), str(wanted)) for label in results.labels])
+            passes = np.array([has_parts(parts, str(wanted)) for parts in _label_parts(results)])
         if not passes.any() and relation != "!=":
             raise unknown(
                 key, str(wanted), list(dict.fromkeys(str(value) for value in values if value is not None))[:24]

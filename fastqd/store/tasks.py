@@ -11,6 +11,7 @@ STANDARD_TASK_SETTINGS = {
     "map-elites": ("problem", "dimension", "bins", "cells", "measures", "reference"),
     "ant": ("trail", "steps", "test_trails", "test_count", "test_seed"),
 }
+NAMES_OF_TASKS = ("task", "problem", "trail")  # the first is for other tools' tables
 
 
 def task_settings(description: Description) -> list[str]:

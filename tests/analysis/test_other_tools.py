@@ -12,7 +12,10 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import fastqd
+from fastqd.analysis.export import pieces_of
+from fastqd.core.records import Record
 from fastqd.core.spreadsheets import read_sheet
+from tests.analysis.support import rebuilt
 from tests.support import ROOT, small_elites, sweep
 
 CLEAN = "condition,seed,coverage,solved\né,0,0.5,True\né,1,0.625,False\nb,0,0.25,False\nb,1,,True\n"
@@ -71,6 +74,7 @@ def test_a_file_as_spreadsheets_save_it(how):
         ("Run,,Results,\n" + CLEAN, "line 2, seems to be the header"),
         ("Year,2027,,\n" + CLEAN, "is its first line (Year, 2027) its only header?"),
         (CLEAN + "* run in May\n", "line 6, holds only '* run in May'"),
+        ("coverage,error\n0.5,0\n0.1,137\n", "may mark failed runs or hold a result"),
         (CLEAN + "Total,2,1.375,\n", "line 6, 'Total', seems to sum up"),
         (CLEAN.replace("b,0", "é Average,,0.56,\nb,0"), "line 4, 'é Average', seems to sum up"),
         (CLEAN + "b,Mittel,0.25,\n", "line 6, has no number as its seed"),
@@ -141,6 +145,28 @@ def test_an_export_gives_what_its_file_gives(ours, cli):
         assert cli(f"{command} runs.csv curves.csv --format csv") == cli(f"{command} --format csv", ours.path)
 
 
+def test_exported_curves_keep_their_tasks_and_their_failed_runs(ours, cli):
+    def fails(description, seed, record):
+        return Record.failure("boom") if description.name == "gaussian" and seed < 2 else record
+
+    results = rebuilt(ours, record=fails)
+    pd.concat(pieces_of(results, "curves")).to_csv("curves.csv", index=False)
+    assert results.failed == 4
+    for metric in ("best", "qd_score"):
+        assert fastqd.rank("curves.csv", metric).text() == fastqd.rank(results, metric).text()
+
+
+def test_an_export_of_unfinished_runs_is_not_tested(ours):
+    runs = ours.table().assign(unfinished=lambda runs: np.where(runs["seed"] == 0, 100, np.nan))
+    assert set(fastqd.compare(runs)["runs_a"]) == {4}
+
+
+def test_a_task_is_selected_by_its_name_in_a_table_too(ours, cli):
+    saved("problem,qd_score\nackley,1\nackley,2\n")
+    assert cli("compare theirs.csv --metric qd_score --where ackley", ours.path).out.count("theirs") == 2
+    assert "leaves out every run of the tables" in cli("summary theirs.csv --where sphere", ours.path).err
+
+
 def test_curves_serve_as_runs_and_join_our_tasks(ours, curves):
     curves.to_csv("theirs.csv", index=False)
     for theirs in (curves, "theirs.csv"):
@@ -162,6 +188,7 @@ def test_every_command_takes_them_alone_or_beside_ours(ours, curves, cli):
     assert cli("plot theirs.csv").out.split() == [
         str(Path("theirs-figures", f"{kind}.png")) for kind in ("curves", "box")
     ]
+    assert cli("plot theirs.csv --metric coverage -o folder").out.split() == [str(Path("folder", "box.png"))]
     cli("plot theirs.csv heatmap", status=2)
     cli("report theirs.csv --where problem=sphere", ours.path)
     assert "15 runs of 3 conditions" in Path("theirs.html").read_text()

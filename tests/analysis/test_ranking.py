@@ -173,3 +173,22 @@ def test_the_command_and_the_report(cli):
     cli("report a.csv")
     page = Path("a.html").read_text()
     assert page.index('id="ranking"') < page.index("too few to conclude") < page.index('id="findings"')
+
+
+def test_better_turns_no_stated_direction_round_and_a_stray_method_blocks_nothing(capsys):
+    low, high = np.arange(6.0), np.arange(6.0) + 10
+    runs = runs_of([[low, high]] * 3, "best").assign(minimize=lambda runs: runs["task"].map({"t0": True, "t1": False}))
+    stray = pd.DataFrame({"condition": "stray", "task": "elsewhere", "best": [1.0, 2.0]})
+    with pytest.raises(fastqd.InputError, match="which way best is better on t2;"):
+        fastqd.rank([runs, stray])
+    assert list(fastqd.rank([runs.query("task != 't2'"), stray]).methods["mean_rank"]) == [1.5, 1.5]
+    ranking = fastqd.rank([runs, stray], better="lower")
+    assert list(ranking.tasks["rank"].dropna()) == [1, 2, 2, 1, 1, 2]
+    assert "On t1 the objective is maximised" in capsys.readouterr().err
+    assert "stray" in ranking.text()
+
+
+def test_two_directions_on_one_task_are_refused():
+    runs = runs_of([[[1, 2], [3, 4]]], "best").assign(minimize=[True, True, False, False])
+    with pytest.raises(fastqd.InputError, match="m0 minimises and m1 maximises"):
+        fastqd.compare(runs)
