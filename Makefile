@@ -14,9 +14,10 @@ QUICK_TESTS := tests/sweeps/test_format.py tests/sweeps/test_columns.py tests/sw
 quick: lint  ## Lint, types and the quickest tests
 	$(BIN)/pytest --quiet --exitfirst $(QUICK_TESTS)
 
+# Less optimisation compiles the bounds checks sooner, and leaves the same indices to check.
 test: $(VENV)/dev.done  ## Lint, types and tests; then the kernels' tests again, with bounds checks
 	$(MAKE) --jobs 2 lint pytest
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 -m kernels
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest -n 2 -m kernels
 
 test-all: test  ## Also the slowest tests, such as those that compile for other processors
 	$(BIN)/pytest -n 2 -m slow

@@ -45,8 +45,16 @@ def false_alarms(procedure, failures, seeds, repeats):
             yield any("better" in each.verdict for each in comparisons(runs, "train", pairs, **PROCEDURES[procedure]))
 
 
-@pytest.mark.parametrize("failures", FAILURES)
-@pytest.mark.parametrize("procedure", PROCEDURES)
+@pytest.mark.parametrize(
+    ("procedure", "failures"),
+    [
+        pytest.param(
+            procedure, failures, marks=[] if procedure == "standard" or failures == "none" else pytest.mark.slow
+        )
+        for procedure in PROCEDURES
+        for failures in FAILURES
+    ],
+)
 def test_better_comes_at_no_more_than_the_nominal_rate(procedure, failures):
     repeats = 3 if failures == "none" else 1
     alarms = np.array([list(false_alarms(procedure, failures, seeds, repeats)) for seeds in range(2, 31)])

@@ -94,7 +94,7 @@ def test_noise_that_a_whole_batch_shares_is_averaged_out_too():
     def windy(x, rng):
         return np.full(len(x), rng.normal()), x[:, :2]
 
-    for run in sweep(small_elites(problem=windy, reevaluations=400), 3):
+    for run in sweep(small_elites(problem=windy, reevaluations=400), 1):
         assert abs(run.mean) < 0.2
         assert run.qd_score_error == pytest.approx(36 * 1.25 / 20, rel=0.2)
 

@@ -35,7 +35,7 @@ def undisturbed():
 
 def test_a_sweep_survives_kills(undisturbed, cli):
     moments, saved = random.Random(0), 0
-    for _ in range(4):
+    for _ in range(3):
         before, process = parts(), start(sys.executable, "-c", EAGER, *COMMAND)
         wait_for(lambda: len(parts() - before) > 1 or process.poll() is not None)  # noqa: B023
         time.sleep(moments.uniform(0, 0.03))

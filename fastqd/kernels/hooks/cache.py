@@ -27,7 +27,8 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 @functools.cache
 def _source_digest(subpackage: str) -> str:
     """Digest all that a kernel of this subpackage can inline, and the versions and options that change its code."""
-    digest = hashlib.sha256(repr((numba.__version__, np.__version__, numba.config.BOUNDSCHECK)).encode())
+    options = numba.config.BOUNDSCHECK, int(numba.config.OPT)
+    digest = hashlib.sha256(repr((numba.__version__, np.__version__, options)).encode())
     for folder in dict.fromkeys(("core", "kernels", "tracing", subpackage)):
         for path in sorted((_PACKAGE / folder).rglob("*.py")):
             digest.update(path.read_bytes())
