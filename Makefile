@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run quick test test-all pytest lint bench validate platforms clean
+.PHONY: run quick test test-all pytest bounds lint bench validate platforms clean
 
 run: $(VENV)/base.done  ## Reproduce the Santa Fe study
 	$(BIN)/fastqd reproduce santa-fe
@@ -14,10 +14,8 @@ QUICK_TESTS := tests/sweeps/test_format.py tests/sweeps/test_columns.py tests/sw
 quick: lint  ## Lint, types and the quickest tests
 	$(BIN)/pytest --quiet --exitfirst $(QUICK_TESTS)
 
-# Less optimisation compiles the bounds checks sooner, and leaves the same indices to check.
-test: $(VENV)/dev.done  ## Lint, types and tests; then the kernels' tests again, with bounds checks
-	$(MAKE) --jobs 2 lint pytest
-	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest -n 2 -m kernels
+test: $(VENV)/dev.done  ## Lint, types and tests, and the kernels' tests again with bounds checks
+	$(MAKE) --jobs 2 pytest bounds
 
 test-all: test  ## Also the slowest tests, such as those that compile for other processors
 	$(BIN)/pytest -n 2 -m slow
@@ -25,7 +23,11 @@ test-all: test  ## Also the slowest tests, such as those that compile for other 
 # Without bytecode, as under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the source again.
 pytest: $(VENV)/dev.done
 	$(BIN)/python -m compileall -q fastqd
-	$(BIN)/pytest -n 2 -m "not slow"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+
+# Less optimisation compiles the checks sooner, and leaves the same indices to check.
+bounds: lint
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest --quiet -m kernels
 
 lint: $(VENV)/dev.done
 	$(BIN)/ruff check .
