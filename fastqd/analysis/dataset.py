@@ -12,6 +12,7 @@ import pandas as pd
 
 from fastqd.analysis import columns, foreign
 from fastqd.analysis.methods import Design
+from fastqd.analysis.table_files import SUFFIXES, read_table
 from fastqd.api.sweeping import load
 from fastqd.core.errors import InputError
 from fastqd.core.metrics import SHARE, declared_by
@@ -40,7 +41,7 @@ def _opened(source: Any, functions: dict[str, Any]) -> tuple[str, Results | pd.D
     path = Path(source).expanduser()
     if path.suffix.lower() in _WORKBOOKS:
         raise InputError(f"{path.name} is a workbook; save its sheet as a CSV file.")
-    return path.name, foreign.read_table(path) if path.suffix.lower() in foreign.SUFFIXES else load(path, **functions)
+    return path.name, read_table(path) if path.suffix.lower() in SUFFIXES else load(path, **functions)
 
 
 def _joined(files: list[Results]) -> Results:

@@ -1,11 +1,7 @@
 """Tables of runs and of curves, from CSV files or DataFrames, brought into the shape of fastqd's own."""
 
 import itertools
-import re
-from collections import Counter
 from collections.abc import Collection, Iterable
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,92 +13,16 @@ from fastqd.core.errors import InputError
 from fastqd.core.metrics import APPARENT, FINAL, declared_by
 from fastqd.core.notes import note
 from fastqd.core.records import Array
-from fastqd.core.spreadsheets import NUMERAL, TOTAL, Sheet, column_key, read_sheet
+from fastqd.core.spreadsheets import column_key
 from fastqd.sweeps.engines import ENGINES
 
-SUFFIXES = (".csv", ".tsv", ".txt")
 STEPS = ("evaluations", "generation", "iteration")  # what a curve may run along
-_NAMING = ("condition", "method", "algorithm", "variation")  # the first of these in a table says whose a row is
-_TEXT = (*_NAMING, "condition_id", "task_id", "task", "problem", "trail", "champion")
+NAMING = ("condition", "method", "algorithm", "variation")  # the first of these in a table says whose a row is
+TEXT = (*NAMING, "condition_id", "task_id", "task", "problem", "trail", "champion")
 _METRICS = declared_by(())
 _SETTINGS = {key for engine in ENGINES.values() for key in engine.declared()} - {"score"}
 _PLAINLY_OF_TASKS = ("task", "problem", "trail", "dimension")
-_KNOWN = (*_TEXT, *STEPS, *columns.KNOWN_SETTINGS, *_SETTINGS, *_METRICS, "seed", "error", "failed", APPARENT)
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
-_TRUTH = {"true": True, "false": False, "yes": True, "no": False}
-
-
-def _column(sheet: Sheet, column: int) -> Any:
-    """Numbers, truth values or text. The columns that must hold numbers name any cell that does not."""
-    key, cells = column_key(sheet.header[column]), [row[column] for row in sheet.rows]
-    filled = set(map(str.lower, set(cells))) - _MISSING
-    if key not in _TEXT:
-        if filled and filled <= _TRUTH.keys():
-            return pd.array([_TRUTH.get(cell.lower()) for cell in cells], "boolean")
-        if key in FINAL or key in STEPS or all(map(NUMERAL.fullmatch, filled)):
-            numbers = [np.nan if cell.lower() in _MISSING else sheet.number(i, column) for i, cell in enumerate(cells)]
-            whole = (key == "seed" or key in STEPS) and all(x.is_integer() and abs(x) < 2**53 for x in numbers)
-            return np.array(numbers, int if whole else float)
-    if key not in _TEXT:
-        cells = ["" if cell.lower() in _MISSING else cell for cell in cells]
-    return [re.sub(r"^'(?=\s*[=+@-])", "", cell) or None for cell in cells]  # the guard against formulas in an export
-
-
-def _refuse_totals(sheet: Sheet) -> None:
-    """A row that sums up others would count as a run. Its name gives it away, or its lack of a seed in any language."""
-    keys = list(map(column_key, sheet.header))
-    if "condition_id" in keys and all(row[keys.index("condition_id")] for row in sheet.rows):
-        return
-    sheet.refuse_totals(column for column, key in enumerate(keys) if column == 0 or key in (*_TEXT, "seed"))
-    if "seed" not in keys:
-        return
-    naming = next((keys.index(name) for name in _NAMING if name in keys), None)
-    labels = ["" if naming is None else row[naming] for row in sheet.rows]
-    has_seed = [bool(NUMERAL.fullmatch(row[keys.index("seed")])) for row in sheet.rows]
-    seeded = set(itertools.compress(labels, has_seed))
-    for row, label in enumerate(labels):
-        if not has_seed[row] and (label in seeded or (seeded and TOTAL.fullmatch(label))):
-            raise InputError(
-                f"{sheet.name}, line {sheet.lines[row]}, has no number as its seed, unlike others; "
-                "give it one, or delete it if it sums up other rows."
-            )
-
-
-def _refuse_remarks(sheet: Sheet) -> None:
-    """A heading between the rows, or a footnote, fills only the first cell, with text that no other row has there."""
-    uses = Counter(row[0] for row in sheet.rows)
-    for line, (first, *rest) in zip(sheet.lines, sheet.rows, strict=True):
-        if rest and not any(rest) and uses[first] == 1 and not NUMERAL.fullmatch(first):
-            raise InputError(f"{sheet.name}, line {line}, holds only {first[:40]!r}, so it is not a run; delete it.")
-
-
-def _refuse_exit_codes(table: pd.DataFrame, name: str) -> None:
-    """Numbers under `error` are results, but whole ones with zeros among them may as well mark failed runs."""
-    for column, values in table.select_dtypes("number").items():
-        known = values.dropna()
-        if column_key(column) == "error" and (known % 1 == 0).all() and 0 < (known == 0).sum() < len(known):
-            raise InputError(
-                f"In {name}, the column {column} may mark failed runs or hold a result; "
-                "rename it to failed if any number but 0 marks one, and otherwise to another word."
-            )
-
-
-def read_table(path: Path) -> pd.DataFrame:
-    """A CSV file of runs or curves. If no column says whose its rows are, the file's name does."""
-    sheet = read_sheet(path, "table")
-    _refuse_totals(sheet)
-    _refuse_remarks(sheet)
-    table = pd.DataFrame({name: _column(sheet, column) for column, name in enumerate(sheet.header) if name})
-    keys = set(map(column_key, table))
-    if all(map(NUMERAL.fullmatch, keys)):
-        raise InputError(f"The first line of {path.name} must name its columns, as in condition,seed,qd_score.")
-    if table.empty:
-        raise InputError(f"{path.name} has no rows under its header.")
-    if table.select_dtypes(["number", "boolean"]).empty:
-        names = ", ".join(table.columns)[:200]
-        raise InputError(f"No column of {path.name} holds only numbers; is its first line ({names}) its only header?")
-    _refuse_exit_codes(table, path.name)
-    return table if keys.intersection(_NAMING) else table.assign(condition=path.stem)
+_KNOWN = (*TEXT, *STEPS, *columns.KNOWN_SETTINGS, *_SETTINGS, *_METRICS, "seed", "error", "failed", APPARENT)
 
 
 class Spellings(dict[str, str]):
@@ -117,7 +37,7 @@ class Spellings(dict[str, str]):
             if (spelling := self.setdefault(column_key(name), name)) not in names:
                 names[place] = spelling
         table = table.set_axis(names, axis=1)
-        naming = next((name for name in _NAMING if name in table), "condition")
+        naming = next((name for name in NAMING if name in table), "condition")
         return columns.plain(table.rename(columns={naming: "condition"}))
 
 

@@ -129,7 +129,8 @@ def read_sheet(path: Path, what: str) -> Sheet:
             raise InputError(f"{path.name}, line {line}, has {len(cells)} cells, but its header has {len(header)}.")
         cells += [""] * (len(header) - len(cells))
     used = [column for column, name in enumerate(header) if name or any(cells[column] for _, cells in found)]
-    header, rows = [header[column] for column in used], [[cells[column] for column in used] for _, cells in found]
+    rows = [cells if len(cells) == len(used) else [cells[column] for column in used] for _, cells in found]
+    header = [header[column] for column in used]
     for key, count in Counter(map(column_key, header)).items():
         if key and count > 1:
             raise InputError(f"{path.name} has {count} columns named {key!r}; its first line must name each once.")

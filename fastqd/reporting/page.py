@@ -15,11 +15,11 @@ from matplotlib.figure import Figure
 
 from fastqd.analysis.comparison import Tests, for_reading, seeds_advice, table_of
 from fastqd.analysis.dataset import Data, Dataset, only_finished
-from fastqd.analysis.foreign import SUFFIXES
 from fastqd.analysis.ranking import is_rankable, ranking_of
 from fastqd.analysis.readable import by_task, p_text, readable
 from fastqd.analysis.run_table import RunTable
 from fastqd.analysis.summaries import summary_of
+from fastqd.analysis.table_files import SUFFIXES
 from fastqd.core.errors import InputError
 from fastqd.core.metrics import APPARENT
 from fastqd.core.notes import counted
