@@ -28,6 +28,14 @@ def _applies(metric: str, values: Array) -> bool:
     return metric == "best" or not np.isnan(values).all()
 
 
+def _has_value(curves: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
+    """A flag for each row and metric of a table. An empty archive's lack of a best objective counts as a value."""
+    flags = curves[metrics].notna()
+    if "best" in flags and "coverage" in curves:
+        flags["best"] |= curves["coverage"] == 0
+    return flags
+
+
 class Curves:
     """`step` is what the curves run along, and `gaps` counts the conditions that lack each metric."""
 
@@ -46,7 +54,7 @@ class Curves:
             settings = {key for own in data.settings.values() for key in own}
             numbers = [name for name in data.curves.select_dtypes("number").columns if name not in settings]
             selected = data.curves[data.curves["condition"].isin(data.table["condition"])]
-            counts = selected.groupby("condition")[numbers].count()
+            counts = _has_value(selected, numbers).groupby(selected["condition"]).sum()
             names += numbers
             having += [set(counts.columns[row > 0]) for row in counts.to_numpy()]
         self.conditions = len(having)
@@ -68,7 +76,7 @@ class Curves:
         curves = self._data.curves
         if curves is None or metric not in curves or "seed" not in table:
             return [None] * len(table)
-        curves = curves.dropna(subset=metric)
+        curves = curves[_has_value(curves, [metric])[metric]]
         steps, values = curves[self.step].to_numpy(float), curves[metric].to_numpy(float)
         noisy = curves[APPARENT].to_numpy(float, na_value=0) if APPARENT in curves else np.zeros(len(curves))
         by_run = {

@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from fastqd.core.errors import InputError
 from fastqd.core.metrics import SHARE, declared_by
 from fastqd.core.notes import counted, note, note_once
 from fastqd.core.records import Array, Description
+from fastqd.core.spreadsheets import column_key
 from fastqd.results.results import Results, ResultsOrFile
 from fastqd.results.where import matching
 from fastqd.store.contents import KEYS
@@ -104,6 +105,8 @@ class Dataset:
         self.curves: pd.DataFrame | None = None
         self.step, self.task_keys = "", set(columns.TASK_KEYS)
         self.settings: dict[str, dict[str, Any]] = {}
+        self._naming: set[str] = set()  # the tables' own words for the column condition, which `where` takes too
+        self._names: dict[Hashable, str] = {}  # by label, what that column holds
         if tables := [(name, each) for name, each in opened if isinstance(each, pd.DataFrame)]:
             self._add(tables)
 
@@ -118,12 +121,16 @@ class Dataset:
                 is_curve = foreign.step_of(table, self.task_keys) is not None
             except InputError as error:
                 raise InputError(f"{name}: {error}" if name else str(error)) from None
+            names = table["condition"]
             if "condition_id" not in table:  # another tool's gaussian is not pooled with ours
                 table["condition"] = table["condition"].mask(table["condition"].isin(taken), lambda x: x + " (theirs)")
-            pieces.append(table.assign(_is_curve=is_curve))
+            pieces.append(table.assign(_is_curve=is_curve, _name=names))
+            self._naming |= {key for key in map(column_key, given) if key in foreign.NAMING[1:] and key not in table}
         rows = pd.concat(pieces, ignore_index=True)
         of_curves = rows.pop("_is_curve").to_numpy(bool)
+        names = rows.pop("_name")
         rows = foreign.labelled(rows, self.task_keys, of_curves)
+        self._names = names.groupby(rows["condition"]).first().to_dict()
         if of_curves.any():
             rows = self._take_curves(rows, of_curves)
         self.table = columns.plain(rows)
@@ -192,7 +199,7 @@ class Dataset:
                 seeds.append(their_seeds[own_rows])
                 rows.append(offset + np.asarray(own_rows))
                 found.labels.append(str(label))
-                found.settings.append(stated | of_task)
+                found.settings.append(dict.fromkeys(self._naming, self._names[label]) | stated | of_task)
                 found.descriptions.append(dataclasses.replace(description, id="", name=""))
         found.runs = {"condition": np.concatenate(conditions), "seed": np.concatenate(seeds)}
         return found, np.concatenate(rows)

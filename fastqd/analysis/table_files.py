@@ -1,7 +1,5 @@
 """CSV files of runs or of curves, read as DataFrames. Rows that are not runs are refused by their line."""
 
-import itertools
-import operator
 import re
 from collections import Counter
 from pathlib import Path
@@ -17,6 +15,9 @@ from fastqd.core.spreadsheets import NUMERAL, TOTAL, Sheet, column_key, read_she
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
+_NUMBERING = ("seed", "run", "run_id", "trial", "rep", "repeat", "repetition", "replicate")
+# Excel's subtotals are "A Total" or "A Average", and the margin of pandas is "All".
+_STATISTIC = re.compile(rf"(?i:(.+ )?({TOTAL.pattern}|average)|(sum|mean|avg|median|overall|sd|std|stdev)[:.]?)|All")
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 
 
@@ -27,7 +28,8 @@ def _values(sheet: Sheet, column: int, cells: dict[str, int]) -> Any:
     """
     key, texts = column_key(sheet.header[column]), list(cells)
     if key not in TEXT:
-        texts = ["" if cell.lower() in _MISSING else cell for cell in cells]
+        missing = _MISSING | {"none"} if key == "error" else _MISSING  # elsewhere it may be a setting's value
+        texts = ["" if cell.lower() in missing else cell for cell in cells]
         if any(texts) and all(text.lower() in _TRUTH for text in texts if text):
             return pd.array([_TRUTH.get(text.lower()) for text in texts], "boolean")
         if key in FINAL or key in STEPS or all(NUMERAL.fullmatch(text) for text in texts if text):
@@ -45,34 +47,51 @@ def _column(sheet: Sheet, column: int) -> pd.Series[Any]:
     return values.iloc[codes].reset_index(drop=True)
 
 
-def _refuse_totals(sheet: Sheet) -> None:
-    """A row that sums up others would count as a run. Its name gives it away, or its lack of a seed in any language."""
-    keys = list(map(column_key, sheet.header))
-    if "condition_id" in keys and all(row[keys.index("condition_id")] for row in sheet.rows):
-        return
-    sheet.refuse_totals(column for column, key in enumerate(keys) if column == 0 or key in (*TEXT, "seed"))
-    if "seed" not in keys:
-        return
-    naming = next((keys.index(name) for name in NAMING if name in keys), None)
-    labels = ["" if naming is None else row[naming] for row in sheet.rows]
-    seeds = list(map(operator.itemgetter(keys.index("seed")), sheet.rows))
-    numbers = set(filter(NUMERAL.fullmatch, set(seeds)))
-    has_seed = [seed in numbers for seed in seeds]
-    seeded = set(itertools.compress(labels, has_seed))
-    for row, label in enumerate(labels):
-        if not has_seed[row] and (label in seeded or (seeded and TOTAL.fullmatch(label))):
+def _refuse_statistics(sheet: Sheet, column: int, holds_names: bool) -> None:
+    """Total is nobody's name. Mean and the like may be, unless they stand among numbers or in a single row."""
+    cells = [row[column] for row in sheet.rows]
+    uses = Counter(cells)
+    for cell in filter(_STATISTIC.fullmatch, uses):
+        if any(map(NUMERAL.fullmatch, uses)) or (holds_names and (uses[cell] == 1 or TOTAL.fullmatch(cell))):
+            raise sheet.total_at(cells.index(cell), column)
+
+
+def _refuse_unnumbered(sheet: Sheet, column: int, labels: list[str]) -> None:
+    """In any language, a row that sums up a method's runs lacks the seed or the number that those have."""
+    cells = [row[column] for row in sheet.rows]
+    numbers = set(filter(NUMERAL.fullmatch, set(cells)))
+    numbered = {label for label, cell in zip(labels, cells, strict=True) if cell in numbers}
+    for line, label, cell in zip(sheet.lines, labels, cells, strict=True):
+        if numbers and cell not in numbers and (label in numbered or _STATISTIC.fullmatch(label)):
             raise InputError(
-                f"{sheet.name}, line {sheet.lines[row]}, has no number as its seed, unlike others; "
+                f"{sheet.name}, line {line}, has no number as its {sheet.header[column]}, unlike others; "
                 "give it one, or delete it if it sums up other rows."
             )
 
 
-def _refuse_remarks(sheet: Sheet) -> None:
-    """A heading between the rows, or a footnote, fills only the first cell, with text that no other row has there."""
+def _refuse_remarks(sheet: Sheet, error_columns: list[int]) -> None:
+    """A heading between the rows, or a footnote, has no number, and begins with text that no other row does."""
     uses = Counter(row[0] for row in sheet.rows)
     for line, row in zip(sheet.lines, sheet.rows, strict=True):
-        if uses[row[0]] == 1 and len(row) > 1 and not any(row[1:]) and not NUMERAL.fullmatch(row[0]):
-            raise InputError(f"{sheet.name}, line {line}, holds only {row[0][:40]!r}, so it is not a run; delete it.")
+        may_be = uses[row[0]] == 1 and len(row) > 1 and not any(row[column] for column in error_columns)
+        if may_be and not any(NUMERAL.fullmatch(cell) or cell.lower() in _TRUTH for cell in row):
+            advice = "delete it" + ", or the lines above if it is the header" * (line == sheet.lines[0])
+            raise InputError(f"{sheet.name}, line {line}, {row[0][:40]!r}, has no number and is no run; {advice}.")
+
+
+def _refuse_other_rows(sheet: Sheet) -> None:
+    """Totals, means and remarks would count as runs. An export has none."""
+    keys = list(map(column_key, sheet.header))
+    if "condition_id" in keys and all(row[keys.index("condition_id")] for row in sheet.rows):
+        return
+    naming = next((keys.index(name) for name in NAMING if name in keys), None)
+    labels = ["" if naming is None else row[naming] for row in sheet.rows]
+    for column, key in enumerate(keys):
+        if column == 0 or key not in FINAL:
+            _refuse_statistics(sheet, column, holds_names=column == 0 or key in TEXT)
+        if key in _NUMBERING:
+            _refuse_unnumbered(sheet, column, labels)
+    _refuse_remarks(sheet, [column for column, key in enumerate(keys) if key == "error"])
 
 
 def _refuse_exit_codes(table: pd.DataFrame, name: str) -> None:
@@ -89,8 +108,7 @@ def _refuse_exit_codes(table: pd.DataFrame, name: str) -> None:
 def read_table(path: Path) -> pd.DataFrame:
     """A CSV file of runs or curves. If no column says whose its rows are, the file's name does."""
     sheet = read_sheet(path, "table")
-    _refuse_totals(sheet)
-    _refuse_remarks(sheet)
+    _refuse_other_rows(sheet)
     table = pd.DataFrame({name: _column(sheet, column) for column, name in enumerate(sheet.header) if name})
     keys = set(map(column_key, table))
     if all(map(NUMERAL.fullmatch, keys)):

@@ -182,7 +182,7 @@ def plot(
     ],
     out: Annotated[
         Path | None,
-        option("A .png, .svg or .pdf file, or .gif (path, robot). Without a KIND: a folder.", "PATH", "--out", "-o"),
+        option("A .png, .svg or .pdf file, or .gif (path, robot); or else a folder.", "PATH", "--out", "-o"),
     ] = None,
     metric: Annotated[str | None, option("The metric of a box plot, of curves or of ranks.", "NAME")] = None,
     measures: Annotated[str | None, option("Those of a heatmap or of pairs, by name or number from 0.", "A,B")] = None,
@@ -208,13 +208,14 @@ def plot(
     data = dataset(files, where)
     options = figures.Options(metric, reference, target, band, better, measures=measures, columns=columns, color=color)
     format = choose("format", format, IMAGE_TYPES)
-    is_named, is_folder = kind is not None, out is not None and (out.is_dir() or not out.suffix)
+    is_folder = out is not None and (out.is_dir() or not out.suffix)
     if kind is None and (measures or columns or color):
         kind = "parallel" if columns else "heatmap"
     if kind is None and (metric or target or (out and not is_folder)):
         kind = "box"
-    if kind is None or (is_folder and not is_named):
-        folder, kinds = out or Path(f"{file.stem}-figures"), [kind] if kind else figures.standard_kinds(data, options)
+    if kind is None or is_folder:
+        folder = out or Path(f"{file.stem}-figures")
+        kinds = [keyword(kind)] if kind else figures.standard_kinds(data, options)
         paths = {name: folder / f"{name}.{format}" for name in kinds}
     else:
         paths = {keyword(kind): out or Path(f"{file.stem}-{keyword(kind)}.{format}")}

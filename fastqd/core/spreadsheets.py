@@ -4,10 +4,10 @@ import codecs
 import contextlib
 import csv
 import io
+import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -20,7 +20,7 @@ _SEPARATORS = ",;\t"
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # a fraction, or else a whole number with its thousands marked
 _DIGITS = re.compile(r"[+-]?\d[\d.,'\s]*")
 NUMERAL = re.compile(r"[+-]?([\d.,' \xa0]+(e[+-]?\d+)?%?|inf(inity)?)", re.IGNORECASE)
-TOTAL = re.compile(r"(.+ (?=total|average))?((sub)?totals?|average|sum|mean|median|overall)[:.]?", re.IGNORECASE)
+TOTAL = re.compile(r"((grand|sub) ?)?totals?[:.]?", re.IGNORECASE)
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f]")  # a terminal's colours, or padding
 _MAX_TITLE_LINES = 20
 
@@ -63,14 +63,10 @@ class Sheet:
                 reason = f"{cell[:40]!r} is not a number{advice}"
         raise InputError(f"{self.name}, line {self.lines[row]}, column {self.header[column]!r}: {reason}.")
 
-    def refuse_totals(self, columns: Iterable[int]) -> None:
-        """A row of totals has a word such as Total or Average in one of these columns, and no other row has it."""
-        for column in columns:
-            cells = [row[column] for row in self.rows]
-            for cell, count in Counter(cells).items():
-                if count == 1 and TOTAL.fullmatch(cell):
-                    place = f"{self.name}, line {self.lines[cells.index(cell)]}"
-                    raise InputError(f"{place}, {cell[:40]!r}, seems to sum up other rows; delete it, or rename it.")
+    def total_at(self, row: int, column: int) -> InputError:
+        """The error for a row that sums up others, as this cell of it shows."""
+        place = f"{self.name}, line {self.lines[row]}, {self.rows[row][column][:40]!r}"
+        return InputError(f"{place}, seems to sum up other rows; delete it, or rename it.")
 
 
 def _decimal_mark(separator: str, rows: list[list[str]]) -> str:
@@ -97,6 +93,13 @@ def _text(path: Path, what: str) -> str:
     return read_text(path, what, MAX_BYTES)
 
 
+def _separator(text: str) -> str:
+    """The one that the most of the first lines have, outside quotes and numbers. So a title does not decide it."""
+    head = "".join(itertools.islice(filter(str.strip, io.StringIO(text)), _MAX_TITLE_LINES))
+    lines = re.sub(r'"[^"]*"|(?<=\d),(?=\d)', "", head).splitlines()
+    return max(_SEPARATORS, key=lambda each: sum(each in line for line in lines))
+
+
 def _from_header(name: str, found: _Lines) -> _Lines:
     """The lines without any title. The header fills more cells than a title does, and comes before any number."""
     filled = [[cell for cell in cells if cell] for _, cells in found[:_MAX_TITLE_LINES]]
@@ -114,8 +117,7 @@ def read_sheet(path: Path, what: str) -> Sheet:
     """A file with a header, whose cells are parted by commas, semicolons or tabs. `what` names it in errors."""
     text = unicodedata.normalize("NFC", _CONTROLS.sub("", _text(path, what)))
     text = re.sub(r"\Asep=.\n", "\n", text)  # a hint to Excel
-    first = next((line for line in io.StringIO(text) if set(line) & set(_SEPARATORS) and line.strip()), "")
-    separator = max(_SEPARATORS, key=lambda each: (re.sub(r'"[^"]*"', "", first).count(each), each == ","))
+    separator = _separator(text)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         found = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]

@@ -24,6 +24,7 @@ _NUMBERS_AT_ONCE = 1 << 22
 _RETRIES = 10  # for an elite none of whose samples is finite
 _SPOT_CHECKS = 3
 _SAMPLES_OF_THE_BEST = 100  # or a hundredth of the budget, if that is less
+_BATCHES_OF_THE_BEST = 10
 _MEDIAN_SPREAD = math.sqrt(math.pi / 2)  # the error of a median of normal numbers, over that of their mean
 
 
@@ -104,10 +105,13 @@ def default_medians(solutions: Array, apparent: Array, budget: int, domain: Doma
 def fresh_objective(solution: Array, samples: int, budget: int, domain: Domain) -> Evaluating[float]:
     """The median of new samples of the best elite, or NaN if none is finite.
 
-    The best of many medians is itself a lucky one, and these samples had no part in choosing it.
+    The best of many medians is itself a lucky one, and these samples had no part in choosing it. They come in several
+    batches, for noise that a batch shares, but not one by one, which would leave a slow problem's workers idle.
     """
-    count = max(samples, min(_SAMPLES_OF_THE_BEST, budget // _SAMPLES_OF_THE_BEST))
-    objectives = (yield from _sample(np.tile(solution, (count, 1)), len(domain.measures)))[:, 0]
+    count, batches = max(samples, min(_SAMPLES_OF_THE_BEST, budget // _SAMPLES_OF_THE_BEST)), []
+    for copies in np.array_split(np.tile(solution, (count, 1)), max(samples, min(count, _BATCHES_OF_THE_BEST))):
+        batches.append((yield from _sample(copies, len(domain.measures))))
+    objectives = np.concatenate(batches)[:, 0]
     return float(np.median(finite)) if len(finite := objectives[~np.isnan(objectives)]) else math.nan
 
 

@@ -15,7 +15,7 @@ from fastqd.core.columns import column_names
 from fastqd.core.errors import InputError
 from fastqd.core.records import Array, text_array
 from fastqd.core.settings import Stored, path_of
-from fastqd.core.spreadsheets import Sheet, column_key, read_sheet
+from fastqd.core.spreadsheets import TOTAL, Sheet, column_key, read_sheet
 from fastqd.qd.domain import Domain
 from fastqd.qd.genes import Choice
 
@@ -133,7 +133,9 @@ def _columns(given: Given, domain: Domain, dimension: int) -> list[int]:
             raise InputError(f"{given.name} has {keys.count(key)} columns named {key!r}; keep one.")
         places.append(keys.index(key))
     if given.sheet and 0 not in places:
-        given.sheet.refuse_totals([0])
+        for row, cells in enumerate(given.rows):
+            if TOTAL.fullmatch(cells[0]):
+                raise given.sheet.total_at(row, 0)
     return places
 
 

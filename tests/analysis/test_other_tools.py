@@ -33,6 +33,8 @@ SAVED = {
     "yes and no": CLEAN.replace("True", "Yes").replace("False", "no"),
     "a missing value": CLEAN.replace(",,", ",#N/A,"),
     "a title": "Runs of May,,,\n\n" + CLEAN,
+    "a title with a comma above semicolons": "Runs, May\n" + EUROPEAN,
+    "no error": CLEAN.replace("\n", ",None\n").replace("solved,None", "solved,error"),
     "comments above semicolons": "# Source: a lab\n# Exported in May\n" + EUROPEAN,
     "a label in other letter case": CLEAN.replace("é,1", "É,1"),
     "an accent as a character of its own": CLEAN.replace("é", "e\u0301"),
@@ -72,9 +74,15 @@ def test_a_file_as_spreadsheets_save_it(how):
         (CLEAN.replace("é,1", "é,0"), "a seed twice for one condition: 0 of é"),
         ("best;minimize\n1;FALSCH\n", "'FALSCH', which is neither true nor false"),
         ("Run,,Results,\n" + CLEAN, "line 2, seems to be the header"),
-        ("Year,2027,,\n" + CLEAN, "is its first line (Year, 2027) its only header?"),
-        (CLEAN + "* run in May\n", "line 6, holds only '* run in May'"),
+        ("Year,2027,,\n" + CLEAN, "line 2, 'condition', has no number and is no run; delete it, or the lines above"),
+        ("method,best_found\na,1 ms\na,2 ms\n", "No column of theirs.csv holds only numbers"),
+        (CLEAN + "* run in May\n", "line 6, '* run in May', has no number"),
         ("coverage,error\n0.5,0\n0.1,137\n", "may mark failed runs or hold a result"),
+        (CLEAN + "Note: seeds 0-1, 1e6 evaluations\n", "line 6, 'Note: seeds 0-1', has no number"),
+        ("method,Lauf,best\nA,1,1\nA,2,3\nA,Mean,2\nB,1,5\nB,Mean,5\n", "line 4, 'Mean', seems to sum up"),
+        ("method,best\nA,1\nA,3\nTotal,4\nB,5\nTotal,5\n", "line 4, 'Total', seems to sum up"),
+        ("run,best\n1,1\n2,3\nMax,3\n", "line 4, has no number as its run"),
+        (CLEAN + "All,,0.46,\n", "line 6, 'All', seems to sum up"),
         (CLEAN + "Total,2,1.375,\n", "line 6, 'Total', seems to sum up"),
         (CLEAN.replace("b,0", "é Average,,0.56,\nb,0"), "line 4, 'é Average', seems to sum up"),
         (CLEAN + "b,Mittel,0.25,\n", "line 6, has no number as its seed"),
@@ -154,6 +162,19 @@ def test_exported_curves_keep_their_tasks_and_their_failed_runs(ours, cli):
     assert results.failed == 4
     for metric in ("best", "qd_score"):
         assert fastqd.rank("curves.csv", metric).text() == fastqd.rank(results, metric).text()
+
+
+def test_a_run_with_nothing_feasible_never_reaches_a_target():
+    curves = pd.DataFrame(
+        {"condition": "a", "seed": [0, 0, 1, 1], "evaluations": [10, 20] * 2, "coverage": [0, 0.1, 0, 0]}
+    ).assign(best=[np.nan, 3, np.nan, np.nan], minimize=True)
+    assert list(fastqd.summary(curves, "reached_target", target="best=5")["mean"]) == [0.5]
+
+
+def test_a_tables_own_word_for_condition_selects(curves, cli):
+    pd.concat([curves, curves.assign(Method="other")]).to_csv("theirs.csv", index=False)
+    out = cli("summary theirs.csv --where method=other").out
+    assert ("other" in out, "gaussian" in out) == (True, False)
 
 
 def test_an_export_of_unfinished_runs_is_not_tested(ours):

@@ -96,6 +96,7 @@ def test_noise_that_a_whole_batch_shares_is_averaged_out_too():
 
     for run in sweep(small_elites(problem=windy, reevaluations=400), 1):
         assert abs(run.mean) < 0.2
+        assert abs(run.best) < 0.2
         assert run.qd_score_error == pytest.approx(36 * 1.25 / 20, rel=0.2)
 
 
