@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
+from fastqd.analysis.columns import KEYS
 from fastqd.core.errors import NoRunsError
 from fastqd.core.parsing import choose
 from fastqd.results.results import Results
@@ -13,7 +14,6 @@ from fastqd.store.labels import UNFINISHED
 from fastqd.store.tasks import task_settings
 
 _RUNS_AT_ONCE = 2000
-_KEYS = ("condition", "condition_id", "seed")
 
 
 def _archive(run: Run) -> pd.DataFrame:
@@ -56,7 +56,7 @@ def _curves_for_analysis(results: Results, pieces: Iterator[pd.DataFrame]) -> It
         piece = piece.join(facts, on="condition_id").assign(**{"error": None} if failed else {})
         yield piece
     if failed:
-        yield failed.table().filter([*_KEYS, *facts, "error"]).reindex(columns=piece.columns)
+        yield failed.table().filter(list({*KEYS, *facts, "error"})).reindex(columns=piece.columns)
 
 
 def pieces_of(results: Results, part: str) -> Iterator[pd.DataFrame]:

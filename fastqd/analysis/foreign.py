@@ -14,14 +14,15 @@ from fastqd.core.metrics import APPARENT, FINAL, declared_by
 from fastqd.core.notes import note
 from fastqd.core.records import Array
 from fastqd.core.spreadsheets import column_key
+from fastqd.store.tasks import NAMES_OF_TASKS
 from fastqd.sweeps.engines import ENGINES
 
 STEPS = ("evaluations", "generation", "iteration")  # what a curve may run along
 NAMING = ("condition", "method", "algorithm", "variation")  # the first of these in a table says whose a row is
-TEXT = (*NAMING, "condition_id", "task_id", "task", "problem", "trail", "champion")
+TEXT = (*NAMING, "condition_id", "task_id", *NAMES_OF_TASKS, "champion")
 _METRICS = declared_by(())
 _SETTINGS = {key for engine in ENGINES.values() for key in engine.declared()} - {"score"}
-_PLAINLY_OF_TASKS = ("task", "problem", "trail", "dimension")
+_PLAINLY_OF_TASKS = (*NAMES_OF_TASKS, "dimension")
 _KNOWN = (*TEXT, *STEPS, *columns.KNOWN_SETTINGS, *_SETTINGS, *_METRICS, "seed", "error", "failed", APPARENT)
 
 
@@ -80,9 +81,10 @@ def labelled(table: pd.DataFrame, task_keys: Collection[str], of_curves: Array) 
     """
     if "task_id" in table and "seed" not in table:  # fastqd's own conditions, pooled on purpose
         return table
-    leading = [name for name in _leading(table) if 2 * table[name].nunique() <= table[name].count()]  # not results
+    before_metrics = _leading(table)
+    leading = [name for name in before_metrics if 2 * table[name].nunique() <= table[name].count()]  # not results
     of_tasks = [name for name in table.columns if name in _PLAINLY_OF_TASKS or (name in task_keys and name in leading)]
-    settings = [name for name in table.columns if name in of_tasks or (name in _SETTINGS and name in _leading(table))]
+    settings = [name for name in table.columns if name in of_tasks or (name in _SETTINGS and name in before_metrics)]
     table = spelled_alike(table, settings, [*of_tasks, *(name for name in STEPS if name in table)])
     labels = table["condition"]
     for name in (name for name in leading if name in _SETTINGS and name not in of_tasks):

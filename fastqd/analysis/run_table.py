@@ -91,9 +91,8 @@ class RunTable:
         return table, {label: settings.get(label) or self.data.settings[label] for label in table["condition"].unique()}
 
     def _add_arrivals(self, target: str, against_best: bool) -> None:
-        minimized = {self.tasks[label]: own["minimize"] for label, own in self.settings.items() if "minimize" in own}
         labels = list(self.frame["condition"])
-        self.arrivals = arrivals(self.data, labels, target, lambda label: minimized.get(self.tasks[label]))
+        self.arrivals = arrivals(self.data, labels, target, self._minimize)
         if against_best and self.arrivals.metric == "reliability":
             raise InputError(
                 "Curves of reliability are against the stored reference; with --reference best, "

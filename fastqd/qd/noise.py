@@ -108,7 +108,7 @@ def fresh_objective(solution: Array, samples: int, budget: int, domain: Domain) 
     The best of many medians is itself a lucky one, and these samples had no part in choosing it. They come in several
     batches, for noise that a batch shares, but not one by one, which would leave a slow problem's workers idle.
     """
-    count, batches = max(samples, min(_SAMPLES_OF_THE_BEST, budget // _SAMPLES_OF_THE_BEST)), []
+    count, batches = max(samples, min(_SAMPLES_OF_THE_BEST, budget // 100)), []
     for copies in np.array_split(np.tile(solution, (count, 1)), max(samples, min(count, _BATCHES_OF_THE_BEST))):
         batches.append((yield from _sample(copies, len(domain.measures))))
     objectives = np.concatenate(batches)[:, 0]

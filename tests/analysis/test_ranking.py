@@ -192,3 +192,6 @@ def test_two_directions_on_one_task_are_refused():
     runs = runs_of([[[1, 2], [3, 4]]], "best").assign(minimize=[True, True, False, False])
     with pytest.raises(fastqd.InputError, match="m0 minimises and m1 maximises"):
         fastqd.compare(runs)
+    curves = pd.concat([runs.assign(evaluations=10), runs.assign(evaluations=20)])
+    with pytest.raises(fastqd.InputError, match="m0 minimises and m1 maximises"):
+        fastqd.summary(curves, target="best=2")
